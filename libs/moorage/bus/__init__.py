@@ -1,0 +1,1 @@
+"""The log, leases and checkpoints, on NATS JetStream."""

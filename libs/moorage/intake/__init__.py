@@ -1,0 +1,1 @@
+"""Turns manifests and configuration files into the model."""

@@ -1,0 +1,1 @@
+"""The types that travel in the log. Field order is the stored format: append fields, with defaults."""

@@ -1,0 +1,1 @@
+"""What every service process needs: start-up, logging, health and metrics."""

@@ -1,0 +1,1 @@
+"""Carries decisions out in Kubernetes, and appends the results."""

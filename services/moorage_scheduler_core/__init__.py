@@ -1,0 +1,1 @@
+"""Folds the log, decides, and appends the decisions."""

@@ -1,0 +1,1 @@
+"""Lists and watches the cluster, and appends what changed to the log."""

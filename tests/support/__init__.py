@@ -1,0 +1,1 @@
+"""What the tests share: servers, an API client, manifests and waiting."""

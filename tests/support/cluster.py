@@ -1,0 +1,56 @@
+"""One control plane that many tests use in turn. It is put back as it was, directly in etcd, in milliseconds."""
+
+import subprocess
+from base64 import b64encode
+
+import urllib3
+
+from moorage.local.processes import Process
+from moorage_sandbox.binaries import program
+from tests.support.api import Api
+from tests.support.stack import MOORAGE
+
+MAX_TRANSACTION_STEPS = 128
+REGISTRY = {"key": b64encode(b"/registry/").decode(), "range_end": b64encode(b"/registry0").decode()}
+
+
+class Cluster:
+    def __init__(self, plane):
+        self.plane = plane
+        self.api = Api(plane)
+        self.kubeconfig = plane.kubeconfig
+        self.kubeconfig_for = plane.kubeconfig_for
+        self.kubelet = Process(
+            "kubelet", [*MOORAGE, "kubelet", f"--kubeconfig={plane.kubeconfig}"], log=plane.folder / "kubelet.log"
+        )
+        pristine = self._etcd("range", REGISTRY)
+        self._pristine = {entry["key"]: entry["value"] for entry in pristine["kvs"]}
+
+    def kubectl(self, *arguments, input=None):
+        argv = [program("kubectl"), f"--kubeconfig={self.kubeconfig}", f"--cache-dir={self.plane.folder}/cache"]
+        done = subprocess.run([*argv, *arguments], input=input, capture_output=True, text=True)
+        assert done.returncode == 0, done.stderr
+        return done.stdout
+
+    def reset(self):
+        self.kubelet.kill()
+        self.plane.controllers.kill()
+        for server in (self.plane.etcd, self.plane.apiserver):
+            server.resume()
+            server.start()
+        # Again until nothing is left, since a write from a process just killed may still be on its way.
+        while steps := self._steps_back():
+            for start in range(0, len(steps), MAX_TRANSACTION_STEPS):
+                self._etcd("txn", {"success": steps[start : start + MAX_TRANSACTION_STEPS]})
+        self.api = Api(self.plane)
+
+    def _steps_back(self):
+        now = {entry["key"]: entry["value"] for entry in self._etcd("range", REGISTRY)["kvs"]}
+        added = [{"request_delete_range": {"key": key}} for key in now.keys() - self._pristine.keys()]
+        changed = [{"request_put": {"key": key, "value": value}} for key, value in self._pristine.items() - now.items()]
+        return added + changed
+
+    def _etcd(self, call, body):
+        response = urllib3.request("POST", f"{self.plane.etcd_url}/v3/kv/{call}", json=body, timeout=120)
+        assert response.status == 200, response.data
+        return response.json()

@@ -98,7 +98,7 @@ class KubeClient:
         query: Query | None,
         data: bytes | None,
         content_type: str,
-        timeout: aiohttp.ClientTimeout,
+        limits: aiohttp.ClientTimeout,
         may_repeat: bool = True,
     ) -> aiohttp.ClientResponse:
         if time.monotonic() > self._renew_at:
@@ -112,7 +112,7 @@ class KubeClient:
             URL(f"{used.server}{path}?{urlencode(query)}" if query else used.server + path, encoded=True),
             data=data,
             headers=headers,
-            timeout=timeout,
+            timeout=limits,
             allow_redirects=False,
             ssl=used.tls,
             server_hostname=used.tls_server_name,
@@ -120,7 +120,7 @@ class KubeClient:
         )
         if answer.status == 401 and may_repeat and await self._reload(used):
             await answer.read()
-            return await self._send(method, path, query, data, content_type, timeout, may_repeat=False)
+            return await self._send(method, path, query, data, content_type, limits, may_repeat=False)
         return answer
 
     async def _renew_token(self) -> None:

@@ -42,11 +42,12 @@ class CredentialSource:
         self._loader = None
         try:
             loaded = await self._read()
-            server = URL(loaded.host)
+            address = loaded.host or ""
+            server = URL(address)
             if server.scheme not in ("http", "https") or not server.host:
-                raise ValueError(f"the server address {loaded.host!r} is not an http or https URL")
+                raise ValueError(f"the server address {address!r} is not an http or https URL")
             proxy = loaded.proxy or _environment_proxy(server.scheme, server.host)
-            return Credentials(loaded.host, _tls(loaded), loaded.tls_server_name, proxy, _authorization(loaded))
+            return Credentials(address, _tls(loaded), loaded.tls_server_name, proxy, _authorization(loaded))
         except Exception as error:  # The loader fails in many ways on a malformed file.
             raise self._unusable(error) from error
 

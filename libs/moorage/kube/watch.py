@@ -17,9 +17,8 @@ PAGE_SIZE = 500
 WATCH_SECONDS = 30
 """The server ends each watch after at most this long, so a longer silence means that the connection is dead."""
 SILENCE_GRACE_S = 5
-PULSE_S = 5
+PULSE_S = 2
 """A healthy watch reports at least this often."""
-ABSENT_POLL_S = 5
 FIRST_RETRY_S = 0.2
 LAST_RETRY_S = 10
 MAX_EVENT_BYTES = 64 << 20
@@ -110,7 +109,7 @@ class _Reflector:
                 if self._counts_as_absent(response):
                     yield Changes([]) if self._absent else Page([], first=True, last=True)
                     self._absent, self._version = True, ""
-                    await asyncio.sleep(ABSENT_POLL_S)
+                    await asyncio.sleep(PULSE_S)
                     continue
                 if response.status in (404, 410) or response.cause("ResourceVersionTooLarge") is not None:
                     self._version = ""
@@ -152,6 +151,8 @@ class _Reflector:
                 self._retry_s = FIRST_RETRY_S
         if clock() - opened_at < 1:  # A server or proxy that ends every watch at once must not be hammered.
             await self._back_off()
+        else:
+            yield Changes([])
 
     def _read(self, lines: bytes) -> tuple[list[WatchEvent], KubeError | None]:
         try:

@@ -1,1 +1,1 @@
-"""The log, leases and checkpoints, on NATS JetStream."""
+"""The log in NATS JetStream: appending, reading, leases, the binders' lanes and checkpoints. See docs/log.md."""

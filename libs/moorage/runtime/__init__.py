@@ -1,1 +1,1 @@
-"""What every service process needs: start-up, logging, health and metrics."""
+"""What every service process needs: an event loop, signals, logs, health and metrics."""

@@ -1,0 +1,89 @@
+"""Checkpoints: compressed chunks in a stream of their own, and then a head that makes them count."""
+
+import asyncio
+import struct
+from collections.abc import AsyncIterator, Sequence
+
+import msgspec
+import zstandard
+from nats.js.api import RawStreamMsg
+
+from moorage.bus.codec import Form, body_of, form_of, wrap
+from moorage.bus.errors import LogBroken
+from moorage.bus.log import Log
+from moorage.bus.reader import Mark
+from moorage.model.checkpoints import Part
+from moorage.model.record import Record
+from moorage.runtime.clock import now_ms
+
+HEAD = "head"
+CHUNK = "chunk"
+MSGPACK_ARRAY = 0xDD
+
+
+class Checkpoint(Record, frozen=True):
+    time_ms: int
+    mark: Mark
+    chunks: list[int]
+    """Sequence numbers in the checkpoints' stream."""
+    size: int
+    """Compressed, in bytes."""
+
+
+async def store_checkpoint(log: Log, mark: Mark, parts: Sequence[Part]) -> Checkpoint:
+    """Encodes one part at a time, and lets the event loop run in between."""
+    time_ms = now_ms()
+    encode = msgspec.msgpack.Encoder().encode
+    compressor = zstandard.ZstdCompressor(level=1, write_checksum=True).compressobj()
+    packed = bytearray(compressor.compress(struct.pack(">BI", MSGPACK_ARRAY, len(parts))))
+    for part in parts:
+        packed += compressor.compress(encode(part))
+        await asyncio.sleep(0.001)
+    packed += compressor.flush()
+    limit = log.bus.max_message_bytes
+    chunks = [await _publish(log, CHUNK, bytes(packed[at : at + limit])) for at in range(0, len(packed), limit)]
+    checkpoint = Checkpoint(time_ms, mark, chunks, len(packed))
+    await _publish(log, HEAD, wrap(Form.PLAIN, encode(checkpoint)))
+    return checkpoint
+
+
+async def load_parts(log: Log, checkpoint: Checkpoint) -> list[Part] | None:
+    """None if the checkpoint has been trimmed."""
+    decompressor = zstandard.ZstdDecompressor().decompressobj()
+    plain = bytearray()
+    try:
+        for sequence in checkpoint.chunks:
+            chunk = await log.message(log.names.checkpoint_stream, sequence)
+            if chunk is None:
+                return None
+            plain += decompressor.decompress(chunk.data or b"")
+        return msgspec.msgpack.decode(plain, type=list[Part])
+    except (msgspec.DecodeError, zstandard.ZstdError) as error:
+        raise LogBroken(f"the checkpoint at position {checkpoint.mark.position} cannot be read: {error}") from None
+
+
+async def newest_checkpoint(log: Log) -> Checkpoint | None:
+    head = await log.message(log.names.checkpoint_stream, subject=log.names.checkpoints(log.generation, HEAD))
+    return None if head is None else _decode_head(head)
+
+
+async def checkpoints_from_oldest(log: Log) -> AsyncIterator[Checkpoint]:
+    """The oldest may have lost its chunks, or the frames that follow it."""
+    subject = log.names.checkpoints(log.generation, HEAD)
+    sequence = 1
+    while head := await log.message(log.names.checkpoint_stream, sequence, subject):
+        yield _decode_head(head)
+        sequence = (head.seq or sequence) + 1
+
+
+async def _publish(log: Log, piece: str, data: bytes) -> int:
+    subject = log.names.checkpoints(log.generation, piece)
+    return (await log.bus.insist("store a checkpoint", lambda: log.bus.js.publish(subject, data))).seq
+
+
+def _decode_head(head: RawStreamMsg) -> Checkpoint:
+    form_of(head.data or b"")
+    try:
+        return msgspec.msgpack.decode(body_of(head.data or b""), type=Checkpoint)
+    except msgspec.DecodeError as error:
+        raise LogBroken(f"a checkpoint's head cannot be read: {error}") from None

@@ -1,0 +1,7 @@
+"""Wall-clock time, as the log states it."""
+
+import time
+
+
+def now_ms() -> int:
+    return time.time_ns() // 1_000_000

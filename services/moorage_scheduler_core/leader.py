@@ -1,0 +1,46 @@
+"""The leader's loop: decide, append, and fold that frame like any reader before deciding again."""
+
+import time
+
+import structlog
+from moorage.engine.engine import Engine
+
+from moorage.bus.follower import Follower
+from moorage.bus.names import CORE
+from moorage.bus.writers import Writer, claim
+from moorage.model.frames import Led
+from moorage.model.settings import Settings
+from moorage.runtime.clock import now_ms
+from moorage_scheduler_core import metrics
+from moorage_scheduler_core.pacing import Pacer
+
+IDLE_S = 0.25
+"""How often timers are looked at when nothing happens."""
+
+logger = structlog.get_logger()
+
+
+async def lead(follower: Follower[Engine], settings: Settings) -> None:
+    """Runs until it is cancelled, or raises `Deposed`."""
+    writer = await claim(follower.log, CORE)
+    await follower.until_position(await writer.append(Led(now_ms(), writer.epoch, settings)))
+    logger.info("leading", epoch=writer.epoch)
+    engine = follower.engine
+    pacer = Pacer(engine.binds_outstanding, time.monotonic())
+    follower.after_frame = lambda _: pacer.observe(engine.binds_outstanding, time.monotonic())
+    try:
+        await _keep_deciding(follower, writer, pacer)
+    finally:
+        follower.after_frame = None
+
+
+async def _keep_deciding(follower: Follower[Engine], writer: Writer, pacer: Pacer) -> None:
+    while True:
+        started = time.monotonic()
+        decided = follower.engine.decide(now_ms(), pacer.allowance(started))
+        if decided is None:
+            await follower.until_advanced(IDLE_S)
+            continue
+        decided_at = time.monotonic()
+        await follower.until_position(await writer.append(decided))
+        metrics.count_pass(decided, decided_at - started, time.monotonic() - decided_at)

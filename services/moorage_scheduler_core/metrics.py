@@ -1,0 +1,57 @@
+"""What a scheduler-core tells Prometheus."""
+
+from collections import Counter as Tally
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from moorage.engine.engine import Engine
+from prometheus_client import REGISTRY, Counter, Histogram
+from prometheus_client.core import GaugeMetricFamily
+from prometheus_client.registry import Collector
+
+from moorage.model.frames import Decided
+from moorage.model.objects import Kind
+from moorage.runtime.clock import now_ms
+from moorage.runtime.metrics import LATENCY_BUCKETS
+
+DECIDE_SECONDS = Histogram(
+    "moorage_core_decide_seconds", "Time of a pass that decided something", buckets=LATENCY_BUCKETS
+)
+COMMIT_SECONDS = Histogram(
+    "moorage_core_commit_seconds", "From the end of a pass until its frame is folded", buckets=LATENCY_BUCKETS
+)
+DECISIONS = Counter("moorage_core_decisions", "Decisions appended by this replica", ["kind"])
+
+
+def count_pass(decided: Decided, decide_s: float, commit_s: float) -> None:
+    DECIDE_SECONDS.observe(decide_s)
+    COMMIT_SECONDS.observe(commit_s)
+    for kind, count in Tally(type(decision) for decision in decided.decisions).items():
+        DECISIONS.labels(kind.__struct_config__.tag).inc(count)
+
+
+class EngineCollector(Collector):
+    """Reads the engine when it is scraped, which costs the scheduling loop nothing."""
+
+    def __init__(self, engine: Engine) -> None:
+        self._engine = engine
+
+    def collect(self) -> Iterator[GaugeMetricFamily]:
+        engine = self._engine
+        yield GaugeMetricFamily("moorage_core_epoch", "The epoch of the leading core", engine.epoch)
+        yield GaugeMetricFamily("moorage_core_binds_outstanding", "Binds with no answer yet", engine.binds_outstanding)
+        stale = GaugeMetricFamily("moorage_core_kind_stale", "Whether decisions wait for this kind", labels=["kind"])
+        stale_kinds = engine.stale_kinds(now_ms())
+        for kind in Kind:
+            stale.add_metric([kind], kind in stale_kinds)
+        yield stale
+
+
+@contextmanager
+def exporting(engine: Engine) -> Iterator[None]:
+    collector = EngineCollector(engine)
+    REGISTRY.register(collector)
+    try:
+        yield
+    finally:
+        REGISTRY.unregister(collector)

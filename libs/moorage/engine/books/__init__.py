@@ -1,0 +1,1 @@
+"""Who uses what: nodes in columns, pods counted by topology, and transactions over both."""

@@ -1,0 +1,1 @@
+"""Queues, applications and their quotas."""

@@ -1,0 +1,107 @@
+"""Inter-pod affinity and anti-affinity, both a pod's own and that of the pods already placed."""
+
+from collections.abc import Iterator
+
+import numpy as np
+from numpy.typing import NDArray
+
+from moorage.engine.books.census import Description
+from moorage.engine.books.ledger import Books
+from moorage.engine.books.nodes import Mask, Numbers, Slots
+from moorage.engine.books.shapes import Kin, Mark, Shape, Tally, aim_mark, anchors_of
+from moorage.engine.rules.check import Check, Preference, Rule, Test
+from moorage.model.constraints import AffinityTerm, PodAffinity
+
+_Counted = tuple[Tally, Numbers]
+"""A tally, and each node's domain in it."""
+
+_FORBIDS = None
+_NO_AFFINITY = PodAffinity()
+
+
+def checks(books: Books, shape: Shape) -> list[Check]:
+    own = shape.spec.affinity or _NO_AFFINITY
+    found = [_attraction(books, shape.kin, own.required)] if own.required else []
+    reason = "node(s) didn't match pod anti-affinity rules"
+    for term in own.forbidden:
+        found.append(Check(Rule.POD_AFFINITY, reason, _vacant(_selected(books, (term,), term)), resolvable=True))
+    reason = "node(s) didn't satisfy existing pods anti-affinity rules"
+    for weight, term in _aimed_at(books, shape.kin):
+        if weight is _FORBIDS:
+            found.append(Check(Rule.POD_AFFINITY, reason, _vacant(_carriers(books, weight, term)), resolvable=True))
+    return found
+
+
+def preferences(books: Books, shape: Shape) -> list[Preference]:
+    own = shape.spec.affinity or _NO_AFFINITY
+    pulls = [(weight, _selected(books, (term,), term)) for weight, term in own.preferred]
+    pulls += [(weight, _carriers(books, weight, term)) for weight, term in _aimed_at(books, shape.kin) if weight]
+    if not pulls:
+        return []
+
+    def points(slots: Numbers) -> NDArray[np.float64]:
+        raw = np.zeros(len(slots), np.int64)
+        for weight, (tally, domains) in pulls:
+            if tally.total:
+                raw += (weight * tally.counts)[domains[slots]]
+        lowest = raw.min()
+        scaled: NDArray[np.float64] = (raw - lowest) / ((raw.max() - lowest) or 1)
+        return scaled
+
+    return [Preference(2, points)]
+
+
+def topics(shape: Shape) -> list[Mark]:
+    own = shape.spec.affinity or _NO_AFFINITY
+    anchors = [anchor for term in own.required + own.forbidden for anchor in anchors_of(term.pods)]
+    return anchors + [aim_mark(mark) for mark in shape.kin.label_marks()]
+
+
+def _attraction(books: Books, kin: Kin, terms: tuple[AffinityTerm, ...]) -> Check:
+    counted = [_selected(books, terms, term) for term in terms]
+    may_be_first = all(books.census.selects(term.pods, kin) for term in terms)
+
+    def passes(slots: Slots) -> Mask:
+        first = may_be_first and not any(tally.total for tally, _ in counted)
+        verdict: Mask = books.nodes.present[slots]
+        for tally, domains in counted:
+            verdict = verdict & ((domains[slots] if first else tally.counts[domains[slots]]) > 0)
+        return verdict
+
+    return Check(Rule.POD_AFFINITY, "node(s) didn't match pod affinity rules", passes)
+
+
+def _vacant(counted: _Counted) -> Test:
+    counts, domains = counted[0].counts, counted[1]
+    return lambda slots: counts[domains[slots]] == 0
+
+
+def _selected(books: Books, terms: tuple[AffinityTerm, ...], by: AffinityTerm) -> _Counted:
+    """The pods that all of the terms select, by the topology of one of them."""
+    selects = books.census.selects
+    anchors = anchors_of(by.pods)
+    return _count(books, terms, anchors, lambda kin: all(selects(term.pods, kin) for term in terms), by)
+
+
+def _carriers(books: Books, weight: int | None, term: AffinityTerm) -> _Counted:
+    anchors = [aim_mark(anchor) for anchor in anchors_of(term.pods)[:1]]
+    return _count(books, (weight, term), anchors, lambda kin: (weight, term) in _weighted_terms(kin), term)
+
+
+def _count(books: Books, key: object, anchors: list[Mark], describes: Description, by: AffinityTerm) -> _Counted:
+    column = books.nodes.label(by.topology_key)
+    return books.census.tally((key, by.topology_key), anchors, describes, column.ids, column.width), column.ids
+
+
+def _aimed_at(books: Books, kin: Kin) -> dict[tuple[int | None, AffinityTerm], None]:
+    """The terms of other pods that select this one."""
+    census = books.census
+    carriers = census.marked(map(aim_mark, kin.label_marks()))
+    return {pair: None for other in carriers for pair in _weighted_terms(other) if census.selects(pair[1].pods, kin)}
+
+
+def _weighted_terms(kin: Kin) -> Iterator[tuple[int | None, AffinityTerm]]:
+    affinity = kin.affinity or _NO_AFFINITY
+    yield from ((_FORBIDS, term) for term in affinity.forbidden)
+    yield from ((1, term) for term in affinity.required)
+    yield from affinity.preferred

@@ -3,10 +3,12 @@
 from enum import StrEnum
 
 from moorage.model.cluster import DisruptionBudget, Namespace, PriorityClass
+from moorage.model.devices import DeviceObject
 from moorage.model.gangs import PodGroup
 from moorage.model.nodes import Node
 from moorage.model.pods import Pod
 from moorage.model.queues import ConfigUpdate
+from moorage.model.storage import StorageObject
 
 
 class Kind(StrEnum):
@@ -18,7 +20,19 @@ class Kind(StrEnum):
     CONFIG = "config"
     PLUGIN_GROUPS = "podgroups"
     VOLCANO_GROUPS = "volcanopodgroups"
+    VOLUME_CLAIMS = "persistentvolumeclaims"
+    VOLUMES = "persistentvolumes"
+    STORAGE_CLASSES = "storageclasses"
+    VOLUME_LIMITS = "csinodes"
+    STORAGE_DRIVERS = "csidrivers"
+    STORAGE_CAPACITIES = "csistoragecapacities"
+    ATTACHMENTS = "volumeattachments"
+    DEVICE_CLASSES = "deviceclasses"
+    DEVICE_SLICES = "resourceslices"
+    DEVICE_CLAIMS = "resourceclaims"
 
 
-ClusterObject = Pod | Node | Namespace | PriorityClass | DisruptionBudget | ConfigUpdate | PodGroup
+ClusterObject = (
+    Pod | Node | Namespace | PriorityClass | DisruptionBudget | ConfigUpdate | PodGroup | StorageObject | DeviceObject
+)
 """Each has a `key` that is unique within its kind."""

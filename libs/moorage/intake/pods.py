@@ -1,0 +1,146 @@
+"""Pods. This is the watcher's hot path: a spec is worked out once for all the replicas that share it."""
+
+from functools import lru_cache
+
+import msgspec
+from msgspec import field
+
+from moorage.intake import constraints
+from moorage.intake.devices import ClaimReference, ClaimStatus, pod_claims
+from moorage.intake.disks import WirePodVolume, pod_volumes
+from moorage.intake.errors import FieldError
+from moorage.intake.gangs import membership_of
+from moorage.intake.requests import ContainerStatus, Sized, effective_requests
+from moorage.intake.submission import submission_of
+from moorage.intake.times import timestamp_ms
+from moorage.intake.wire import Int32, Wire, WireObject
+from moorage.model.constraints import HostPort
+from moorage.model.pods import Owner, Phase, Pod
+from moorage.model.specs import PodSpec
+
+ALLOW_PREEMPTION = "yunikorn.apache.org/allow-preemption"
+
+_PHASES = {phase.value: phase for phase in Phase} | {"": Phase.PENDING}
+_FLAGS: dict[str | None, bool] = {"true": True, "false": False}
+
+
+class _Gate(Wire):
+    name: str = ""
+
+
+class WirePodSpec(Sized):
+    node_name: str = ""
+    scheduler_name: str = "default-scheduler"
+    scheduling_gates: tuple[_Gate, ...] = ()
+    priority: Int32 | None = None
+    priority_class_name: str = ""
+    preemption_policy: str = ""
+    runtime_class_name: str = ""
+    host_network: bool = False
+    node_selector: dict[str, str] = {}
+    affinity: constraints.Affinity | None = None
+    tolerations: tuple[constraints.WireToleration, ...] = ()
+    topology_spread_constraints: tuple[constraints.SpreadConstraint, ...] = ()
+    volumes: tuple[WirePodVolume, ...] = ()
+    resource_claims: tuple[ClaimReference, ...] = ()
+
+
+class Condition(Wire):
+    type: str = ""
+    status: str = ""
+    reason: str = ""
+
+
+class WirePodStatus(Wire):
+    phase: str = ""
+    start_time: str | None = None
+    nominated_node_name: str = ""
+    conditions: tuple[Condition, ...] = ()
+    container_statuses: tuple[ContainerStatus, ...] = ()
+    init_container_statuses: tuple[ContainerStatus, ...] = ()
+    resource_claim_statuses: tuple[ClaimStatus, ...] = ()
+
+
+class WirePod(WireObject):
+    spec: WirePodSpec = field(default_factory=WirePodSpec)
+    status: WirePodStatus = field(default_factory=WirePodStatus)
+
+
+_encode_key = msgspec.msgpack.Encoder().encode
+_decode_key = msgspec.msgpack.Decoder(tuple[str, WirePodSpec, tuple[ContainerStatus, ...], bool]).decode
+
+
+def pod_of(pod: WirePod) -> Pod:
+    metadata, wire, status = pod.metadata, pod.spec, pod.status
+    labels, annotations = metadata.labels, metadata.annotations
+    ready = infeasible = False
+    for condition in status.conditions:
+        if condition.type == "Ready":
+            ready = condition.status == "True"
+        elif condition.type == "PodResizePending":
+            infeasible = condition.reason == "Infeasible"
+    spec = _spec(pod, infeasible)
+    controller = metadata.controller
+    return Pod(
+        uid=metadata.uid,
+        namespace=metadata.namespace,
+        name=metadata.name,
+        created_ms=timestamp_ms(metadata.creation_timestamp),
+        scheduler=wire.scheduler_name,
+        spec=spec,
+        labels=labels,
+        submission=submission_of(labels, annotations),
+        owner=Owner(controller.kind, controller.name, controller.uid) if controller else None,
+        node=wire.node_name,
+        phase=_PHASES.get(status.phase, Phase.UNKNOWN),
+        terminating=metadata.deletion_timestamp is not None,
+        gated=bool(wire.scheduling_gates),
+        ready=ready,
+        started_ms=timestamp_ms(status.start_time),
+        priority_class=wire.priority_class_name,
+        allow_preemption=_FLAGS.get(annotations.get(ALLOW_PREEMPTION)),
+        gang=membership_of(metadata.namespace, labels, annotations, spec),
+        nominated_node=status.nominated_node_name,
+    )
+
+
+def _spec(pod: WirePod, infeasible: bool) -> PodSpec:
+    metadata, wire, status = pod.metadata, pod.spec, pod.status
+    if wire.topology_spread_constraints:
+        constraints.fold_spread_keys(wire.topology_spread_constraints, metadata.labels)
+    # What is left once a replica's own node, volumes and claims are taken out; its encoding is the cache key.
+    shared = msgspec.structs.replace(wire, node_name="", volumes=(), resource_claims=())
+    statuses = status.container_statuses + status.init_container_statuses
+    spec = _shared_spec(_encode_key((metadata.namespace, shared, statuses, infeasible)))
+    volumes = pod_volumes(wire.volumes, metadata) if wire.volumes else ()
+    claims = pod_claims(wire.resource_claims, status.resource_claim_statuses, metadata) if wire.resource_claims else ()
+    return msgspec.structs.replace(spec, volumes=volumes, claims=claims) if volumes or claims else spec
+
+
+@lru_cache(maxsize=4096)
+def _shared_spec(key: bytes) -> PodSpec:
+    namespace, wire, statuses, infeasible = _decode_key(key)
+    try:
+        requests = effective_requests(wire, statuses, infeasible)
+    except FieldError as error:
+        raise error.within("spec") from None
+    return PodSpec(
+        requests=requests,
+        priority=wire.priority or 0,
+        may_preempt=wire.preemption_policy != "Never",
+        nodes=constraints.node_constraints(wire.node_selector, wire.affinity, wire.tolerations),
+        affinity=constraints.pod_affinity(wire.affinity, namespace),
+        spread=constraints.spread(wire.topology_spread_constraints),
+        host_ports=_host_ports(wire),
+    )
+
+
+def _host_ports(wire: WirePodSpec) -> tuple[HostPort, ...]:
+    lasting = [*wire.containers, *(container for container in wire.init_containers if container.is_sidecar)]
+    ports = (
+        HostPort(port.host_port, port.protocol or "TCP", port.host_ip or "0.0.0.0")
+        for container in lasting
+        for port in container.ports
+        if port.host_port > 0
+    )
+    return tuple(dict.fromkeys(ports))

@@ -1,0 +1,204 @@
+"""YAML and JSON to plain data, within limits.
+
+Every scalar stays the text that was written, except null, true and false. So `1.10`, `010` and `no` survive, quoting a
+number changes nothing, and the type that reads the data says what each value means.
+"""
+
+import json
+import re
+from collections.abc import Iterator
+from typing import Any
+
+import yaml
+from yaml.events import (
+    AliasEvent,
+    DocumentEndEvent,
+    MappingEndEvent,
+    MappingStartEvent,
+    ScalarEvent,
+    SequenceEndEvent,
+    SequenceStartEvent,
+)
+
+from moorage.intake.errors import FieldPath, IntakeError
+
+MAX_DEPTH = 200
+MAX_ALIASED_VALUES = 2_000_000
+"""How many values the aliases of one text may stand for."""
+
+_WORDS = {"": None, "~": None, "null": None, "Null": None, "NULL": None, "true": True, "false": False}
+_MERGE = "<<"
+_SPACE = re.compile(r"\s*")
+_SURROGATE = re.compile(r"\\u[dD][89a-fA-F]")
+
+
+class MalformedError(IntakeError):
+    def __init__(self, cause: str, line: int = 0) -> None:
+        super().__init__(f"line {line}: {cause}" if line else cause)
+        self.cause = cause
+        self.line = line
+
+
+def parse(text: str) -> list[Any]:
+    """The documents of a text. JSON is YAML too, but its own parser is ten times as fast."""
+    if not text.lstrip().startswith(("{", "[")):
+        return _parse_yaml(text)
+    try:
+        return list(_json_values(text))
+    except MalformedError:
+        return _parse_yaml(text)
+
+
+def parse_json(text: str) -> Any:
+    values = list(_json_values(text))
+    if len(values) != 1:
+        raise MalformedError("expected one JSON value")
+    return values[0]
+
+
+def _json_object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    mapping = dict(pairs)
+    if len(mapping) != len(pairs):
+        _refuse_repeats([key for key, _ in pairs], 0)
+    return mapping
+
+
+_JSON = json.JSONDecoder(object_pairs_hook=_json_object, parse_int=str, parse_float=str, parse_constant=str)
+
+
+def _json_values(text: str) -> Iterator[Any]:
+    position = 0
+    while (position := _skip_space(text, position)) < len(text):
+        start = position
+        try:
+            value, position = _JSON.raw_decode(text, start)
+            if _SURROGATE.search(text, start, position):
+                json.dumps(value, ensure_ascii=False).encode()
+        except json.JSONDecodeError as error:
+            raise MalformedError(f"not valid JSON: {error.msg.lower()}", error.lineno) from None
+        except RecursionError:
+            raise MalformedError("nested too deeply") from None
+        except UnicodeEncodeError:
+            raise MalformedError("a \\u escape is half of a character") from None
+        yield value
+
+
+def _skip_space(text: str, position: int) -> int:
+    space = _SPACE.match(text, position)
+    return space.end() if space else position
+
+
+def _events(text: str) -> Iterator[Any]:
+    return iter(yaml.CBaseLoader(text).get_event, None)
+
+
+def _parse_yaml(text: str) -> list[Any]:
+    try:
+        return _Builder().build(_events(text))
+    except yaml.MarkedYAMLError as error:
+        line = error.problem_mark.line + 1 if error.problem_mark else 0
+        raise MalformedError(" ".join(filter(None, (error.problem, error.context))), line) from None
+    except yaml.reader.ReaderError as error:
+        raise MalformedError(error.reason, text.encode()[: error.position].count(b"\n") + 1) from None
+
+
+class _Builder:
+    """Builds data from libyaml's events. PyYAML's own loaders recurse without limit and are four times as slow."""
+
+    def __init__(self) -> None:
+        self._anchors: dict[str, tuple[Any, int]] = {}
+        self._aliased = 0
+
+    def build(self, events: Iterator[Any]) -> list[Any]:
+        items: list[Any] = []
+        enclosing: list[tuple[list[Any], Any, int]] = []
+        for count, event in enumerate(events):
+            kind = type(event)
+            if kind is ScalarEvent:
+                value = event.value
+                if value in _WORDS and event.implicit[0]:
+                    value = _WORDS[value]
+                if event.anchor:
+                    self._anchors[event.anchor] = (value, 1)
+                items.append(value)
+            elif kind is MappingStartEvent or kind is SequenceStartEvent:
+                if len(enclosing) == MAX_DEPTH:
+                    raise MalformedError(f"nested more than {MAX_DEPTH} deep", event.start_mark.line + 1)
+                enclosing.append((items, event, count + self._aliased))
+                items = []
+            elif kind is MappingEndEvent or kind is SequenceEndEvent:
+                parent, start, count_before = enclosing.pop()
+                value = items if kind is SequenceEndEvent else _mapping(items, start)
+                if start.anchor:
+                    self._anchors[start.anchor] = (value, count + self._aliased - count_before)
+                items = parent
+                items.append(value)
+            elif kind is AliasEvent:
+                items.append(self._resolve(event))
+        return items
+
+    def _resolve(self, alias: Any) -> Any:
+        line = alias.start_mark.line + 1
+        if alias.anchor not in self._anchors:
+            raise MalformedError(f"the alias *{alias.anchor} has no anchor before it", line)
+        value, size = self._anchors[alias.anchor]
+        self._aliased += size
+        if self._aliased > MAX_ALIASED_VALUES:
+            raise MalformedError(f"aliases expand to more than {MAX_ALIASED_VALUES:,} values", line)
+        return value
+
+
+def _mapping(items: list[Any], start: Any) -> dict[str, Any]:
+    keys = items[::2]
+    try:
+        "".join(keys)  # The quickest way to see that every key is text.
+    except TypeError:
+        if any(isinstance(key, (list, dict)) for key in keys):
+            cause = "a key is a list or a mapping (an unrendered {{ template }}?)"
+            raise MalformedError(cause, start.start_mark.line + 1) from None
+        keys = [key if isinstance(key, str) else json.dumps(key) for key in keys]
+    mapping = dict(zip(keys, items[1::2], strict=True))
+    if len(mapping) != len(keys):
+        _refuse_repeats(keys, start.start_mark.line + 1)
+    if _MERGE in mapping:
+        merged = mapping.pop(_MERGE)
+        for defaults in merged if isinstance(merged, list) else [merged]:
+            if not isinstance(defaults, dict):
+                raise MalformedError("only mappings can be merged with <<", start.start_mark.line + 1)
+            mapping = defaults | mapping
+    return mapping
+
+
+def _refuse_repeats(keys: list[str], line: int) -> None:
+    seen = set()
+    for key in keys:
+        if key in seen:
+            raise MalformedError(f"the key {key[:80]!r} is given twice in the mapping that starts here", line)
+        seen.add(key)
+
+
+def find_line(text: str, document: int, path: FieldPath) -> int:
+    """The line of a value, or of the nearest thing around it that exists. 0 if that cannot be told."""
+    wanted = (document, *path)
+    line = 0
+    # For each open collection: whether it is a mapping, how many children have begun, and the current key or index.
+    levels: list[list[Any]] = [[False, 0, 0]]
+    try:
+        for event in _events(text):
+            if isinstance(event, (MappingEndEvent, SequenceEndEvent)):
+                levels.pop()
+            elif isinstance(event, DocumentEndEvent) and levels[0][2] == document:
+                break
+            elif isinstance(event, yaml.NodeEvent):
+                level = levels[-1]
+                is_mapping, begun, _ = level
+                level[1] += 1
+                if not (is_mapping and begun % 2):
+                    level[2] = getattr(event, "value", None) if is_mapping else begun
+                    if tuple(each[2] for each in levels) == wanted[: len(levels)]:
+                        line = event.start_mark.line + 1  # type: ignore[union-attr]
+                if isinstance(event, yaml.CollectionStartEvent):
+                    levels.append([isinstance(event, MappingStartEvent), 0, 0])
+    except yaml.YAMLError:
+        pass  # JSON values in a row are not YAML.
+    return line

@@ -32,7 +32,7 @@ def api(cluster):
 @pytest.fixture
 def kubelet(cluster):
     """Bound pods run, and deleted ones go."""
-    return cluster.kubelet.start()
+    return cluster.plane.stand_ins.start()
 
 
 @pytest.fixture

@@ -4,6 +4,7 @@ import json
 import secrets
 import shutil
 import ssl
+import sys
 from base64 import b64encode
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -20,7 +21,7 @@ READY_PATHS = ("/readyz", *(f"/api/v1/namespaces/{name}" for name in ("default",
 
 
 class ControlPlane:
-    """The servers of one cluster. `control_plane` starts etcd and the API server; the controllers are optional."""
+    """The servers of one cluster. `control_plane` starts etcd and the API server; the others are optional."""
 
     def __init__(self, folder: Path, ports: tuple[int, int, int], apiserver_flags: Sequence[str] = ()) -> None:
         api_port, etcd_port, peer_port = ports
@@ -49,6 +50,12 @@ class ControlPlane:
             log=folder / "kube-controller-manager.log",
             is_ready=lambda: self._answers("/api/v1/namespaces/default/serviceaccounts/default"),
         )
+        self.stand_ins = Process(
+            "stand-ins",
+            [sys.executable, "-m", "moorage_sandbox.stand_ins", self.kubeconfig],
+            log=folder / "stand-ins.log",
+        )
+        self.processes = (self.stand_ins, self.controllers, self.apiserver, self.etcd)
 
     def kubeconfig_for(self, user: str, groups: Sequence[str] = ()) -> Path:
         """A kubeconfig for a user who may do only what RBAC grants."""
@@ -155,7 +162,7 @@ def control_plane(*apiserver_flags: str, etcd_data: Path | None = None) -> Itera
             yield plane
         finally:
             # Their data goes with them, so there is nothing to shut down gracefully for.
-            for server in (plane.controllers, plane.apiserver, plane.etcd):
+            for server in plane.processes:
                 server.kill()
 
 

@@ -5,10 +5,8 @@ from base64 import b64encode
 
 import urllib3
 
-from moorage.local.processes import Process
 from moorage_sandbox.binaries import program
 from tests.support.api import Api
-from tests.support.stack import MOORAGE
 
 MAX_TRANSACTION_STEPS = 128
 REGISTRY = {"key": b64encode(b"/registry/").decode(), "range_end": b64encode(b"/registry0").decode()}
@@ -20,9 +18,6 @@ class Cluster:
         self.api = Api(plane)
         self.kubeconfig = plane.kubeconfig
         self.kubeconfig_for = plane.kubeconfig_for
-        self.kubelet = Process(
-            "kubelet", [*MOORAGE, "kubelet", f"--kubeconfig={plane.kubeconfig}"], log=plane.folder / "kubelet.log"
-        )
         pristine = self._etcd("range", REGISTRY)
         self._pristine = {entry["key"]: entry["value"] for entry in pristine["kvs"]}
 
@@ -33,7 +28,7 @@ class Cluster:
         return done.stdout
 
     def reset(self):
-        self.kubelet.kill()
+        self.plane.stand_ins.kill()
         self.plane.controllers.kill()
         for server in (self.plane.etcd, self.plane.apiserver):
             server.resume()

@@ -15,7 +15,7 @@ from moorage.errors import MoorageError
 
 PR_SET_PDEATHSIG = 1
 START_TIMEOUT_S = 120.0
-STOP_TIMEOUT_S = 10.0
+STOP_TIMEOUT_S = 15.0
 
 _libc = ctypes.CDLL(None)
 
@@ -121,9 +121,12 @@ class Process:
         self.wait()
 
     def stop(self) -> None:
-        """Asks the program to end, and kills it if it does not."""
+        self.send(signal.SIGTERM)
+        self.finish()
+
+    def finish(self) -> None:
+        """Waits for a program that was asked to end, and kills it if it does not."""
         try:
-            self.send(signal.SIGTERM)
             self.resume()
             with suppress(subprocess.TimeoutExpired):
                 self.wait(STOP_TIMEOUT_S)

@@ -110,7 +110,8 @@ class Bus:
                 await self.attempt(self.client.close())
 
     async def _on_error(self, error: Exception) -> None:
-        self._last_error = error
+        if self._last_error is None or isinstance(self._last_error, OSError):
+            self._last_error = error  # The server's own words say more than the reset that follows them.
         if self._established:
             self.complaints.warn("trouble with NATS", address=self.address, error=_describe(error))
 

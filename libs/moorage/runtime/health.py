@@ -1,8 +1,8 @@
 """A service is ready when it has caught up, and alive while its loops make progress."""
 
-import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from time import monotonic
 
 Checks = dict[object, tuple[str, Callable[[], bool]]]
 
@@ -22,18 +22,18 @@ class Health:
     @contextmanager
     def progress(self, name: str, within_s: float) -> Iterator[Callable[[], None]]:
         """Within the block, the service is alive only while the yielded function is called that often."""
-        last = time.monotonic()
+        last = monotonic()
 
         def beat() -> None:
             nonlocal last
-            last = time.monotonic()
+            last = monotonic()
 
-        with _registered(self._liveness, name, lambda: time.monotonic() - max(last, self._excused_at) < within_s):
+        with _registered(self._liveness, name, lambda: monotonic() - max(last, self._excused_at) < within_s):
             yield beat
 
     def excuse(self) -> None:
         """Progress is held up from outside, where a restart would not help."""
-        self._excused_at = time.monotonic()
+        self._excused_at = monotonic()
 
     def not_ready(self) -> list[str]:
         return _failing(self._readiness) if self._readiness else ["starting"]

@@ -1,4 +1,4 @@
-"""Groups of options that every service takes. Each group reaches the command as one value."""
+"""Options that several services take. A group of them reaches the command as one value."""
 
 import functools
 from collections.abc import Callable
@@ -8,6 +8,7 @@ from typing import Any
 import click
 
 from moorage.bus.options import BusOptions
+from moorage.model.settings import Settings
 from moorage.runtime.options import ServiceOptions
 from moorage_cli.options import nats_url_option, option
 
@@ -70,4 +71,27 @@ service_options = option_group(
         default=ServiceOptions.log_format,
         help="How to print them.",
     ),
+)
+
+
+def _split_names(_context: click.Context, _parameter: click.Parameter, given: tuple[str, ...]) -> tuple[str, ...]:
+    names = tuple(dict.fromkeys(name for text in given for name in text.replace(",", " ").split()))
+    if not names:
+        raise click.BadParameter("give at least one name")
+    return names
+
+
+scheduler_names_option = option(
+    "--scheduler-name",
+    "scheduler_names",
+    multiple=True,
+    default=Settings().scheduler_names,
+    callback=_split_names,
+    help="Schedule the pods that name this scheduler. May be repeated.",
+)
+conflicts_option = option(
+    "--conflicts",
+    type=click.Choice(["reject", "warn"]),
+    default="reject",
+    help="What to do with a pod whose labels and annotations disagree on its application or queue.",
 )

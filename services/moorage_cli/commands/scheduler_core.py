@@ -7,7 +7,13 @@ from moorage.model.queues import NodeOrder
 from moorage.model.settings import Settings
 from moorage.runtime.options import ServiceOptions
 from moorage_cli.options import option
-from moorage_cli.service_options import bus_options, option_group, service_options
+from moorage_cli.service_options import (
+    bus_options,
+    conflicts_option,
+    option_group,
+    scheduler_names_option,
+    service_options,
+)
 
 DEFAULTS = Settings()
 
@@ -15,11 +21,8 @@ DEFAULTS = Settings()
 def _settings(
     scheduler_names: tuple[str, ...], node_order: str, conflicts: str, placeholders: str, budget_override_seconds: int
 ) -> Settings:
-    names = tuple(dict.fromkeys(name for given in scheduler_names for name in given.replace(",", " ").split()))
-    if not names:
-        raise click.BadParameter("give at least one name", param_hint="--scheduler-name")
     return Settings(
-        scheduler_names=names,
+        scheduler_names=scheduler_names,
         node_order=NodeOrder(node_order),
         reject_conflicts=conflicts == "reject",
         always_placeholders=placeholders == "always",
@@ -34,25 +37,14 @@ def _limits(log_replicas: int, log_size: int, log_hours: float) -> LogLimits:
 settings_options = option_group(
     "settings",
     _settings,
-    scheduler_names=option(
-        "--scheduler-name",
-        "scheduler_names",
-        multiple=True,
-        default=DEFAULTS.scheduler_names,
-        help="Schedule the pods that name this scheduler. May be repeated.",
-    ),
+    scheduler_names=scheduler_names_option,
     node_order=option(
         "--node-order",
         type=click.Choice([order.value for order in NodeOrder]),
         default=DEFAULTS.node_order.value,
         help="Spread pods or pack them, unless queues.yaml says which.",
     ),
-    conflicts=option(
-        "--conflicts",
-        type=click.Choice(["reject", "warn"]),
-        default="reject",
-        help="What to do with a pod whose labels and annotations disagree on its application or queue.",
-    ),
+    conflicts=conflicts_option,
     placeholders=option(
         "--placeholders",
         type=click.Choice(["auto", "always"]),

@@ -1,0 +1,1 @@
+"""YuniKorn's `queues.yaml` and the ConfigMaps that carry it."""

@@ -1,0 +1,1 @@
+"""What `moorage validate` does: finds the things it knows in any file, and checks each."""

@@ -61,7 +61,7 @@ def _read_amount(name: str, entry: Field) -> int | None:
     if not _YUNIKORN_QUANTITY.fullmatch(text):
         entry.warn(f"{quoted(written)} is {format_amount(name, amount)} here; YuniKorn refuses this form")
     elif name == MEMORY and text.isdigit() and 0 < amount < _SUSPICIOUSLY_LITTLE_MEMORY:
-        entry.warn(f"{text} is in bytes, as in YuniKorn since 1.0; add a unit such as Mi if more is meant")
+        entry.warn(f"{text} is in bytes, as in YuniKorn; add a unit such as Mi if more is meant")
     return amount
 
 

@@ -12,7 +12,7 @@ class Finding(NamedTuple):
     document: Document
     problem: Problem
     embedded_at: FieldPath = ()
-    """Where the document holds a file as text, if the problem is in that file. Its path and line are then the file's."""
+    """Where the document holds a file as text, if the problem is in it. Its path and line are that file's."""
 
 
 class Checked(NamedTuple):

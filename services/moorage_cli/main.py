@@ -1,11 +1,15 @@
 """The `moorage` command: a table of subcommands, each imported only when it is called."""
 
+import sys
 from importlib import import_module
 from typing import Any
 
 import click
 
 from moorage.errors import MoorageError
+
+MOORAGE = (sys.executable, "-P", "-m", "moorage_cli")
+"""Starts this program again. `-P` keeps files in the working folder from shadowing modules."""
 
 COMMANDS = {
     "run": "Run all services as child processes.",
@@ -14,6 +18,8 @@ COMMANDS = {
     "watcher": "Service: turn the cluster's objects into events in the log.",
     "scheduler-core": "Service: fold the log and decide where pods go.",
     "binder": "Service: carry decisions out against the API server.",
+    "admission": "Service: send pods to Moorage and vouch for their users.",
+    "validate": "Check queue configurations and workloads' metadata.",
 }
 """A command `a-b` is the `command` of `moorage_cli.commands.a_b`."""
 

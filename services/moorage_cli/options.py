@@ -9,6 +9,7 @@ import click
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 DEFAULT_NATS_URL = "nats://127.0.0.1:4222"
+DEFAULT_NAMESPACE = "moorage"
 
 
 def option(*declarations: str, **settings: Any) -> Callable[[Function], Function]:
@@ -24,7 +25,7 @@ kubeconfig_option = option(
     help="The cluster to use. By default $KUBECONFIG, ~/.kube/config or the pod's service account.",
 )
 nats_url_option = option("--nats-url", default=DEFAULT_NATS_URL, help="The NATS server that holds the log.")
-namespace_option = option("--namespace", default="moorage", help="Where Moorage's ConfigMaps live.")
+namespace_option = option("--namespace", default=DEFAULT_NAMESPACE, help="Where Moorage's ConfigMaps live.")
 output_option = option(
     "-o", "--output", type=click.Choice(["text", "json"]), default="text", help="Text is for people."
 )

@@ -52,10 +52,14 @@ class ControlPlane:
         )
         self.stand_ins = Process(
             "stand-ins",
-            [sys.executable, "-m", "moorage_sandbox.stand_ins", self.kubeconfig],
+            [sys.executable, "-P", "-m", "moorage_sandbox.stand_ins", self.kubeconfig],
             log=folder / "stand-ins.log",
         )
         self.processes = (self.stand_ins, self.controllers, self.apiserver, self.etcd)
+
+    def kubectl(self, *arguments: str) -> list[str | Path]:
+        """The command line of kubectl as this cluster's administrator."""
+        return [program("kubectl"), f"--kubeconfig={self.kubeconfig}", f"--cache-dir={self.folder}/cache", *arguments]
 
     def kubeconfig_for(self, user: str, groups: Sequence[str] = ()) -> Path:
         """A kubeconfig for a user who may do only what RBAC grants."""

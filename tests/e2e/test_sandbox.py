@@ -10,11 +10,11 @@ import pytest
 
 from moorage.local.processes import Process
 from moorage.local.scratch import scratch_folder
+from moorage_cli.main import MOORAGE
 from moorage_sandbox.sandbox import STORAGE_CLASS
 from tests.support import manifests as m
 from tests.support.api import ApiError
 from tests.support.children import descendants, wait_gone
-from tests.support.stack import MOORAGE
 from tests.support.waiting import eventually
 
 

@@ -5,7 +5,6 @@ from base64 import b64encode
 
 import urllib3
 
-from moorage_sandbox.binaries import program
 from tests.support.api import Api
 
 MAX_TRANSACTION_STEPS = 128
@@ -22,8 +21,7 @@ class Cluster:
         self._pristine = {entry["key"]: entry["value"] for entry in pristine["kvs"]}
 
     def kubectl(self, *arguments, input=None):
-        argv = [program("kubectl"), f"--kubeconfig={self.kubeconfig}", f"--cache-dir={self.plane.folder}/cache"]
-        done = subprocess.run([*argv, *arguments], input=input, capture_output=True, text=True)
+        done = subprocess.run(self.plane.kubectl(*arguments), input=input, capture_output=True, text=True)
         assert done.returncode == 0, done.stderr
         return done.stdout
 

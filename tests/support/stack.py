@@ -1,10 +1,8 @@
 """Moorage's services as real processes."""
 
-import sys
-
 from moorage.local.processes import Process
+from moorage_cli.main import MOORAGE
 
-MOORAGE = (sys.executable, "-m", "moorage_cli")
 SCHEDULING_SERVICES = ("watcher", "scheduler-core", "binder")
 
 

@@ -1,0 +1,55 @@
+# Every target sets up what it needs, given Python 3.11 or newer and make.
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+UV := $(BIN)/uv
+READY := $(VENV)/.installed
+
+# Trust the certificates that the system trusts, as pip does.
+export UV_SYSTEM_CERTS ?= true
+
+.PHONY: demo test chaos lint format bench lock setup nats-server clean
+
+demo: setup
+	@$(BIN)/moorage demo
+
+test: setup
+	$(BIN)/pytest $(ARGS)
+
+chaos: setup
+	$(BIN)/pytest tests/e2e/test_faults.py -m "" --verbose $(ARGS)
+
+lint: $(READY)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/lint-imports
+	$(BIN)/mypy
+
+format: $(READY)
+	$(BIN)/ruff check --fix --exit-zero --quiet .
+	$(BIN)/ruff format .
+
+bench: setup
+	@$(BIN)/python -m tests.benchmarks $(ARGS)
+
+lock: | $(UV)
+	$(UV) pip compile pyproject.toml --universal --python-version 3.11 --no-header --quiet -o requirements.lock $(ARGS)
+	$(UV) pip compile pyproject.toml --universal --python-version 3.11 --no-header --quiet --extra dev \
+		--constraint requirements.lock --no-annotate -o requirements-dev.lock $(ARGS)
+
+setup: $(READY) nats-server
+
+nats-server:
+	@sh scripts/install-nats-server.sh
+
+$(READY): pyproject.toml requirements-dev.lock | $(UV)
+	$(UV) pip install --quiet --python $(VENV) --compile-bytecode --requirement requirements-dev.lock --editable .
+	@touch $@
+
+$(UV):
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Moorage needs Python 3.11 or newer: make PYTHON=python3.11")'
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check uv
+
+clean:
+	rm -rf $(VENV) build dist *.egg-info .*_cache .hypothesis

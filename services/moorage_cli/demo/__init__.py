@@ -1,0 +1,1 @@
+"""What `moorage demo` runs and shows."""

@@ -37,6 +37,32 @@ _encode = msgspec.json.Encoder().encode
 log = structlog.get_logger()
 
 
+class Stream:
+    """A body that goes on arriving."""
+
+    def __init__(self, answer: aiohttp.ClientResponse) -> None:
+        self._answer = answer
+
+    @property
+    def ended(self) -> bool:
+        return self._answer.content.at_eof()
+
+    async def read(self) -> bytes:
+        """All that has arrived, as soon as there is any."""
+        return await self._answer.content.readany()
+
+    async def rest(self, seconds: float) -> None:
+        """Lets data gather undecrypted and unparsed, which costs far less than taking each piece as it comes."""
+        connection = self._answer.connection
+        transport = connection and connection.transport
+        if transport and not transport.is_closing():
+            transport.pause_reading()
+            await asyncio.sleep(seconds)
+            if not transport.is_closing():
+                transport.resume_reading()
+            await asyncio.sleep(0)
+
+
 class KubeClient:
     """Returns every answer, whatever its status, and raises `Unreachable` when there is none.
 
@@ -80,14 +106,14 @@ class KubeClient:
             raise self._unreachable(error) from error
 
     @asynccontextmanager
-    async def stream(self, path: str, query: Query, silence_limit_s: float) -> AsyncIterator[aiohttp.StreamReader]:
+    async def stream(self, path: str, query: Query, silence_limit_s: float) -> AsyncIterator[Stream]:
         """The body of a long-running GET. Raises `ApiError` if it is refused."""
         timeout = aiohttp.ClientTimeout(sock_connect=CONNECT_TIMEOUT_S, sock_read=silence_limit_s)
         try:
             async with await self._send("GET", path, query, None, JSON, timeout) as answer:
                 if answer.status != 200:
                     raise ApiError(await _read(answer))
-                yield answer.content
+                yield Stream(answer)
         except _TRANSPORT_ERRORS as error:
             raise self._unreachable(error) from error
 

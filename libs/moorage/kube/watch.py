@@ -5,12 +5,11 @@ import random
 from collections.abc import AsyncGenerator
 from contextlib import aclosing
 
-import aiohttp
 import msgspec
 import structlog
 from msgspec import Raw, Struct
 
-from moorage.kube.client import KubeClient, Query
+from moorage.kube.client import KubeClient, Query, Stream
 from moorage.kube.responses import ApiError, KubeError, Response
 
 PAGE_SIZE = 500
@@ -19,6 +18,11 @@ WATCH_SECONDS = 30
 SILENCE_GRACE_S = 5
 PULSE_S = 2
 """A healthy watch reports at least this often."""
+BURST_EVENTS = 4
+"""This many events at once are a burst. More are then left to gather, as each batch has a cost of its own."""
+REST_PER_EVENT_S = 0.004
+MAX_REST_S = 0.04
+FULL_BATCH_BYTES = 256 << 10
 FIRST_RETRY_S = 0.2
 LAST_RETRY_S = 10
 MAX_EVENT_BYTES = 64 << 20
@@ -149,6 +153,8 @@ class _Reflector:
                 if failure:
                     raise failure
                 self._retry_s = FIRST_RETRY_S
+                if len(changes) >= BURST_EVENTS and len(lines) < FULL_BATCH_BYTES:
+                    await body.rest(min(len(changes) * REST_PER_EVENT_S, MAX_REST_S))
         if clock() - opened_at < 1:  # A server or proxy that ends every watch at once must not be hammered.
             await self._back_off()
         else:
@@ -172,13 +178,13 @@ class _Reflector:
         self._retry_s = min(self._retry_s * 2, LAST_RETRY_S)
 
 
-async def _whole_lines(body: aiohttp.StreamReader) -> AsyncGenerator[bytes, None]:
+async def _whole_lines(body: Stream) -> AsyncGenerator[bytes, None]:
     """All the complete lines that have arrived, and nothing after each `PULSE_S` of silence."""
     partial = b""
-    while not body.at_eof():
+    while not body.ended:
         try:
             async with asyncio.timeout(PULSE_S) as pulse:
-                chunk = await body.readany()
+                chunk = await body.read()
         except TimeoutError:
             if not pulse.expired():
                 raise

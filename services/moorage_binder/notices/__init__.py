@@ -1,0 +1,1 @@
+"""The second lane: conditions, statuses and Events, written when the orders leave room."""

@@ -1,0 +1,1 @@
+"""The first lane: work that the core waits for, answered with results."""

@@ -1,0 +1,90 @@
+"""Takes frames from the log as fast as the API server takes their orders."""
+
+import asyncio
+from collections import Counter as Tally
+from contextlib import suppress
+from dataclasses import dataclass
+
+import structlog
+from prometheus_client import Counter, Histogram
+
+from moorage.bus.lanes import Delivery, Lane, open_lane
+from moorage.bus.log import Log
+from moorage.kube.client import KubeClient
+from moorage.kube.responses import KubeError
+from moorage.model.decisions import Bind, CreatePlaceholders, Evict, Order, Prepare, RemovePlaceholders
+from moorage.model.results import Action, Outcome, Result
+from moorage.runtime.clock import now_ms
+from moorage_binder.notices.events import Events
+from moorage_binder.orders.binding import bind
+from moorage_binder.orders.context import Context
+from moorage_binder.orders.eviction import evict
+from moorage_binder.orders.outcomes import Expired, verdict_of
+from moorage_binder.orders.placeholders import create_placeholders, remove_placeholders
+from moorage_binder.orders.preparation import prepare
+from moorage_binder.throttle import Throttle
+
+MAX_FRAMES_HELD = 512
+
+RESULTS = Counter("moorage_binder_results", "Orders carried out", ["action", "outcome"])
+DELAY = Histogram("moorage_binder_frame_seconds", "From a frame's decision until its last order was carried out")
+
+logger = structlog.get_logger()
+
+
+@dataclass(frozen=True, slots=True)
+class Orders:
+    kube: KubeClient
+    throttle: Throttle
+    events: Events
+    placeholder_image: str
+
+    async def serve(self, log: Log) -> None:
+        """Holds little more than it can start, which leaves the rest to other replicas."""
+        room = asyncio.Semaphore(MAX_FRAMES_HELD)
+        async with open_lane(log, Lane.ORDERS) as lane, asyncio.TaskGroup() as frames:
+            while True:
+                await room.acquire()
+                await self.throttle.until_queue_is_short()
+                frames.create_task(self._deliver(await lane.next())).add_done_callback(lambda _: room.release())
+
+    async def _deliver(self, delivery: Delivery) -> None:
+        context = Context(self.kube, self.throttle, self.events, delivery.frame.time_ms, lambda: delivery.expired)
+        async with asyncio.TaskGroup() as orders:
+            for decision in delivery.frame.decisions:
+                if isinstance(decision, Order):
+                    orders.create_task(self._carry_out(context, decision))
+        await delivery.finish(context.results)
+        _count(context)
+
+    async def _carry_out(self, context: Context, order: Order) -> None:
+        with suppress(Expired):
+            match order:
+                case Bind():
+                    await bind(context, order)
+                case Prepare():
+                    await _prepare(context, order)
+                case Evict():
+                    await evict(context, order)
+                case CreatePlaceholders():
+                    await create_placeholders(context, order, self.placeholder_image)
+                case RemovePlaceholders():
+                    await remove_placeholders(context, order)
+
+
+async def _prepare(context: Context, order: Prepare) -> None:
+    try:
+        verdict = await context.send(lambda: prepare(context.kube, order))
+    except KubeError as error:
+        verdict = verdict_of(error)
+    context.results.append(Result(Action.PREPARE, order.pod, order.node, order.attempt, *verdict))
+
+
+def _count(context: Context) -> None:
+    if context.results:
+        DELAY.observe(max(now_ms() - context.decided_ms, 0) / 1000)
+    for (action, outcome), count in Tally((result.action, result.outcome) for result in context.results).items():
+        RESULTS.labels(action, outcome).inc(count)
+        if outcome in (Outcome.REFUSED, Outcome.UNKNOWN):
+            first = next(each for each in context.results if (each.action, each.outcome) == (action, outcome))
+            logger.warning(f"{action} {outcome}", pods=count, first=str(first.pod), detail=first.detail)

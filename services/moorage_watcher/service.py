@@ -1,0 +1,72 @@
+"""The watcher: reports each kind of object to the log, under a lease."""
+
+import asyncio
+import time
+from contextlib import aclosing
+from itertools import count
+from pathlib import Path
+
+import structlog
+from prometheus_client import Counter
+
+from moorage.bus.leases import hold_leases
+from moorage.bus.log import Log
+from moorage.bus.options import BusOptions
+from moorage.bus.session import stay_on_log
+from moorage.bus.writers import claim, watcher_of
+from moorage.kube.client import KubeClient, connect
+from moorage.kube.watch import PULSE_S
+from moorage.model.frames import HEARTBEAT_MS, Listing, Observed
+from moorage.model.objects import Kind
+from moorage.runtime.clock import now_ms
+from moorage.runtime.health import Health
+from moorage_watcher.config import config_updates
+from moorage_watcher.objects import object_updates
+
+HEARTBEAT_DUE_S = HEARTBEAT_MS / 1000 - 2 * PULSE_S
+"""Early enough that waiting for the watch's next sign of health does not make the heartbeat late."""
+GIVE_UP_S = 40
+"""A replica that hears nothing of a kind for this long lets another try."""
+
+FRAMES = Counter("moorage_watcher_frames", "Frames appended", ["kind"])
+REPORTED = Counter("moorage_watcher_reported", "Changed and deleted objects appended", ["kind"])
+LISTS = Counter("moorage_watcher_lists", "Complete lists appended", ["kind"])
+
+logger = structlog.get_logger()
+
+
+async def run_watcher(kubeconfig: Path | None, namespace: str, bus: BusOptions, health: Health) -> None:
+    async with connect(kubeconfig) as kube:
+
+        async def watch_all(log: Log) -> None:
+            await hold_leases(log, "watcher", list(Kind), lambda kind: report(kube, log, kind, namespace, health))
+
+        await stay_on_log(bus, "watcher", health, watch_all)
+
+
+async def report(kube: KubeClient, log: Log, kind: Kind, namespace: str, health: Health) -> None:
+    """Reports one kind, for one epoch. Returns if Kubernetes stays silent."""
+    writer = await claim(log, watcher_of(kind))
+    source = config_updates(kube, namespace) if kind is Kind.CONFIG else object_updates(kube, kind)
+    frames, reported, counter = FRAMES.labels(kind), REPORTED.labels(kind), count()
+    listed, written_at = False, 0.0
+    with health.readiness(kind, lambda: listed):
+        async with aclosing(source) as updates:
+            while True:
+                try:
+                    async with asyncio.timeout(GIVE_UP_S):
+                        update = await anext(updates)
+                except TimeoutError:
+                    logger.warning("giving a silent kind up", kind=kind)
+                    return
+                if update.empty and time.monotonic() - written_at < HEARTBEAT_DUE_S:
+                    continue
+                written_at = time.monotonic()
+                await writer.append(
+                    Observed(now_ms(), kind, writer.epoch, next(counter), update.objects, update.gone, update.listing)
+                )
+                frames.inc()
+                reported.inc(len(update.objects) + len(update.gone))
+                if update.listing in (Listing.END, Listing.WHOLE):
+                    listed = True
+                    LISTS.labels(kind).inc()

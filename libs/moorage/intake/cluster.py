@@ -106,11 +106,11 @@ class BudgetStatus(Wire):
 
 class WireBudget(WireObject):
     spec: _BudgetSpec = field(default_factory=_BudgetSpec)
-    status: BudgetStatus = field(default_factory=BudgetStatus)
+    status: BudgetStatus | None = None
 
 
 def budget_of(budget: WireBudget) -> DisruptionBudget:
-    metadata, spec, status = budget.metadata, budget.spec, budget.status
+    metadata, spec, status = budget.metadata, budget.spec, budget.status or BudgetStatus()
     return DisruptionBudget(
         namespace=metadata.namespace,
         name=metadata.name,

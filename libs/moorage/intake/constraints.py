@@ -3,6 +3,7 @@
 from typing import Generic, Literal, TypeVar
 
 from msgspec import field
+from msgspec.structs import replace
 
 from moorage.intake.selectors import (
     LabelSelector,
@@ -121,11 +122,14 @@ def spread(constraints: tuple[SpreadConstraint, ...]) -> tuple[Spread, ...]:
     )
 
 
-def fold_spread_keys(constraints: tuple[SpreadConstraint, ...], labels: dict[str, str]) -> None:
-    """API servers before 1.34 leave this to the scheduler. Doing it twice changes nothing."""
-    for each in constraints:
-        if each.match_label_keys:
-            each.label_selector = narrowed(each.label_selector, each.match_label_keys, Operator.IN, labels)
+def with_spread_keys(constraints: tuple[SpreadConstraint, ...], labels: dict[str, str]) -> tuple[SpreadConstraint, ...]:
+    """Folds in `matchLabelKeys`, which API servers before 1.34 leave to the scheduler. Twice is the same as once."""
+    if not any(each.match_label_keys for each in constraints):
+        return constraints
+    return tuple(
+        replace(each, label_selector=narrowed(each.label_selector, each.match_label_keys, Operator.IN, labels))
+        for each in constraints
+    )
 
 
 def fold_affinity_keys(affinity: Affinity | None, labels: dict[str, str]) -> None:

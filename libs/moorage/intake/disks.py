@@ -2,6 +2,8 @@
 
 from msgspec import field
 
+from moorage.intake.requests import Requirements
+from moorage.intake.selectors import LabelSelector
 from moorage.intake.wire import Metadata, Wire
 from moorage.model.storage import Attachable, ClaimedVolume, InlineDisk, PodVolume
 
@@ -59,14 +61,28 @@ class ClaimSource(Wire):
     claim_name: str
 
 
-class _Present(Wire):
-    pass
+class VolumeClaimSpec(Wire):
+    storage_class_name: str | None = None
+    resources: Requirements = field(default_factory=Requirements)
+    access_modes: tuple[str, ...] = ()
+    volume_mode: str = ""
+    volume_attributes_class_name: str = ""
+    selector: LabelSelector | None = None
+    volume_name: str = ""
+
+
+class _ClaimTemplate(Wire):
+    spec: VolumeClaimSpec = field(default_factory=VolumeClaimSpec)
+
+
+class _Ephemeral(Wire):
+    volume_claim_template: _ClaimTemplate = field(default_factory=_ClaimTemplate)
 
 
 class WirePodVolume(DiskSources):
     name: str = ""
     persistent_volume_claim: ClaimSource | None = None
-    ephemeral: _Present | None = None
+    ephemeral: _Ephemeral | None = None
 
 
 def pod_volumes(volumes: tuple[WirePodVolume, ...], pod: Metadata) -> tuple[PodVolume, ...]:

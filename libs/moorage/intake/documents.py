@@ -38,8 +38,11 @@ class Document:
         return _text_at(self.data, "apiVersion")
 
     def line(self, path: FieldPath = ()) -> int:
-        """0 if unknown. This parses the text again, so ask only when there is something to report."""
-        return syntax.find_line(self.text, self.index, (*self.prefix, *path))
+        return self.lines([path])[0]
+
+    def lines(self, paths: Iterable[FieldPath]) -> list[int]:
+        """0 where unknown. This parses the text again, so ask once, and only when there is something to report."""
+        return syntax.find_lines(self.text, [(self.index, *self.prefix, *path) for path in paths])
 
     def error(self, cause: str, path: FieldPath = ()) -> IntakeError:
         name = "/".join(filter(None, (_text_at(self.data, "metadata", key) for key in ("namespace", "name"))))

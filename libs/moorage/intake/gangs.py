@@ -157,13 +157,12 @@ def _task_group(index: int, group: _TaskGroup, namespace: str, priority: int, ma
     if "vcore" in size:
         size[CPU] = size.pop("vcore")
     constraints.fold_affinity_keys(group.affinity, group.labels)
-    constraints.fold_spread_keys(group.topology_spread_constraints, group.labels)
     spec = PodSpec(
         requests=as_requests(size),
         priority=priority,
         may_preempt=may_preempt,
         nodes=constraints.node_constraints(group.node_selector, group.affinity, group.tolerations),
         affinity=constraints.pod_affinity(group.affinity, namespace),
-        spread=constraints.spread(group.topology_spread_constraints),
+        spread=constraints.spread(constraints.with_spread_keys(group.topology_spread_constraints, group.labels)),
     )
     return TaskGroup(group.name, group.min_member, spec, tuple(sorted(group.labels.items())))

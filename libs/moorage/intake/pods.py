@@ -106,10 +106,12 @@ def pod_of(pod: WirePod) -> Pod:
 
 def _spec(pod: WirePod, infeasible: bool) -> PodSpec:
     metadata, wire, status = pod.metadata, pod.spec, pod.status
-    if wire.topology_spread_constraints:
-        constraints.fold_spread_keys(wire.topology_spread_constraints, metadata.labels)
     # What is left once a replica's own node, volumes and claims are taken out; its encoding is the cache key.
     shared = msgspec.structs.replace(wire, node_name="", volumes=(), resource_claims=())
+    if wire.topology_spread_constraints:
+        shared.topology_spread_constraints = constraints.with_spread_keys(
+            wire.topology_spread_constraints, metadata.labels
+        )
     statuses = status.container_statuses + status.init_container_statuses
     spec = _shared_spec(_encode_key((metadata.namespace, shared, statuses, infeasible)))
     volumes = pod_volumes(wire.volumes, metadata) if wire.volumes else ()

@@ -4,9 +4,8 @@ from typing import Literal
 
 from msgspec import field
 
-from moorage.intake.disks import MIGRATED_DRIVERS, DiskSources
+from moorage.intake.disks import MIGRATED_DRIVERS, DiskSources, VolumeClaimSpec
 from moorage.intake.quantities import Quantity, ResourceList, storage_bytes
-from moorage.intake.requests import Requirements
 from moorage.intake.selectors import (
     Expression,
     LabelSelector,
@@ -38,18 +37,8 @@ class _Status(Wire):
     phase: str = ""
 
 
-class _ClaimSpec(Wire):
-    storage_class_name: str | None = None
-    resources: Requirements = field(default_factory=Requirements)
-    access_modes: tuple[str, ...] = ()
-    volume_mode: str = ""
-    volume_attributes_class_name: str = ""
-    selector: LabelSelector | None = None
-    volume_name: str = ""
-
-
 class WireVolumeClaim(WireObject):
-    spec: _ClaimSpec = field(default_factory=_ClaimSpec)
+    spec: VolumeClaimSpec = field(default_factory=VolumeClaimSpec)
     status: _Status = field(default_factory=_Status)
 
 
@@ -107,6 +96,7 @@ class WireVolume(WireObject):
 def volume_of(volume: WireVolume) -> Volume:
     metadata, spec = volume.metadata, volume.spec
     disk, claim = spec.disk(), spec.claim_ref
+    migrated = disk.attachable if disk else None
     return Volume(
         key=metadata.name,
         storage_class=metadata.annotations.get(CLASS_ANNOTATION, spec.storage_class_name),
@@ -120,7 +110,7 @@ def volume_of(volume: WireVolume) -> Volume:
         claim_uid=claim.uid if claim else "",
         available=volume.status.phase == "Available",
         terminating=metadata.deletion_timestamp is not None,
-        attachable=Attachable(spec.csi.driver, spec.csi.volume_handle) if spec.csi else disk and disk.attachable,
+        attachable=Attachable(spec.csi.driver, spec.csi.volume_handle) if spec.csi else migrated,
     )
 
 

@@ -5,6 +5,8 @@ from functools import lru_cache
 
 import msgspec
 
+from moorage.intake.syntax import parse_json
+from moorage.intake.wire import convert
 from moorage.model.pods import Submission
 
 APP_ID = "yunikorn.apache.org/app-id"
@@ -24,7 +26,7 @@ _Values = tuple[str | None, ...]
 
 class _UserInfo(msgspec.Struct):
     user: str = ""
-    groups: tuple[str, ...] | None = None
+    groups: tuple[str, ...] = ()
 
 
 def submission_of(labels: Mapping[str, str], annotations: Mapping[str, str]) -> Submission:
@@ -37,6 +39,12 @@ def submission_of(labels: Mapping[str, str], annotations: Mapping[str, str]) -> 
     )
 
 
+def read_user_info(text: str) -> tuple[str, tuple[str, ...]]:
+    """The user and groups that the annotation names. Raises IntakeError, which is a ValueError."""
+    info = convert(parse_json(text), _UserInfo, any_case=True)
+    return info.user, info.groups
+
+
 @lru_cache(maxsize=1024)
 def _submission(app_ids: _Values, queues: _Values, user_info: str | None, legacy_user: str | None) -> Submission:
     conflicts = [
@@ -44,12 +52,12 @@ def _submission(app_ids: _Values, queues: _Values, user_info: str | None, legacy
         for subject, sources, values in (("app id", _APP_ID_SOURCES, app_ids), ("queue", _QUEUE_SOURCES, queues))
         if _disagree(values)
     ]
-    identity = _user_info(user_info) if user_info else _UserInfo(legacy_user or "")
+    user, groups = _identity(user_info, legacy_user)
     return Submission(
         app_id=next(filter(None, app_ids), ""),
         queue=next(filter(None, queues), ""),
-        user=identity.user or Submission().user,
-        groups=(identity.groups or ()) if identity.user else (),
+        user=user,
+        groups=groups,
         conflict="; ".join(conflicts),
         # Spark sets its own label, whatever its user asks for.
         conflict_rejects=_disagree(app_ids[:-1]) or _disagree(queues),
@@ -68,8 +76,9 @@ def _mentions(sources: tuple[str, ...], values: _Values) -> list[str]:
     ]
 
 
-def _user_info(text: str) -> _UserInfo:
+def _identity(user_info: str | None, legacy_user: str | None) -> tuple[str, tuple[str, ...]]:
     try:
-        return msgspec.json.decode(text, type=_UserInfo)
-    except (msgspec.DecodeError, RecursionError):
-        return _UserInfo()
+        user, groups = read_user_info(user_info) if user_info else (legacy_user, ())
+    except ValueError:
+        user = None
+    return (user, groups) if user else (Submission().user, ())

@@ -6,13 +6,14 @@ number changes nothing, and the type that reads the data says what each value me
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from itertools import count
 from typing import Any
 
 import yaml
 from yaml.events import (
     AliasEvent,
-    DocumentEndEvent,
     MappingEndEvent,
     MappingStartEvent,
     ScalarEvent,
@@ -112,7 +113,7 @@ class _Builder:
     def build(self, events: Iterator[Any]) -> list[Any]:
         items: list[Any] = []
         enclosing: list[tuple[list[Any], Any, int]] = []
-        for count, event in enumerate(events):
+        for seen, event in enumerate(events):
             kind = type(event)
             if kind is ScalarEvent:
                 value = event.value
@@ -124,13 +125,13 @@ class _Builder:
             elif kind is MappingStartEvent or kind is SequenceStartEvent:
                 if len(enclosing) == MAX_DEPTH:
                     raise MalformedError(f"nested more than {MAX_DEPTH} deep", event.start_mark.line + 1)
-                enclosing.append((items, event, count + self._aliased))
+                enclosing.append((items, event, seen + self._aliased))
                 items = []
             elif kind is MappingEndEvent or kind is SequenceEndEvent:
-                parent, start, count_before = enclosing.pop()
+                parent, start, seen_before = enclosing.pop()
                 value = items if kind is SequenceEndEvent else _mapping(items, start)
                 if start.anchor:
-                    self._anchors[start.anchor] = (value, count + self._aliased - count_before)
+                    self._anchors[start.anchor] = (value, seen + self._aliased - seen_before)
                 items = parent
                 items.append(value)
             elif kind is AliasEvent:
@@ -177,28 +178,35 @@ def _refuse_repeats(keys: list[str], line: int) -> None:
         seen.add(key)
 
 
-def find_line(text: str, document: int, path: FieldPath) -> int:
-    """The line of a value, or of the nearest thing around it that exists. 0 if that cannot be told."""
-    wanted = (document, *path)
-    line = 0
-    # For each open collection: whether it is a mapping, how many children have begun, and the current key or index.
-    levels: list[list[Any]] = [[False, 0, 0]]
-    try:
-        for event in _events(text):
-            if isinstance(event, (MappingEndEvent, SequenceEndEvent)):
-                levels.pop()
-            elif isinstance(event, DocumentEndEvent) and levels[0][2] == document:
-                break
-            elif isinstance(event, yaml.NodeEvent):
-                level = levels[-1]
-                is_mapping, begun, _ = level
-                level[1] += 1
-                if not (is_mapping and begun % 2):
-                    level[2] = getattr(event, "value", None) if is_mapping else begun
-                    if tuple(each[2] for each in levels) == wanted[: len(levels)]:
-                        line = event.start_mark.line + 1  # type: ignore[union-attr]
-                if isinstance(event, yaml.CollectionStartEvent):
-                    levels.append([isinstance(event, MappingStartEvent), 0, 0])
-    except yaml.YAMLError:
-        pass  # JSON values in a row are not YAML.
-    return line
+def find_lines(text: str, paths: Sequence[FieldPath]) -> list[int]:
+    """The line of each value, or of the nearest thing around it that exists; 0 if that cannot be told.
+
+    A path starts with the index of its document.
+    """
+    wanted = {path[:length] for path in paths for length in range(1, len(path) + 1)}
+    lines: dict[FieldPath, int] = {}
+    with suppress(yaml.YAMLError):  # JSON values in a row are not YAML.
+        for path, line in _places(text):
+            if path in wanted:
+                lines[path] = line
+                if len(lines) == len(wanted):
+                    break
+    return [next((lines[path[:n]] for n in range(len(path), 0, -1) if path[:n] in lines), 0) for path in paths]
+
+
+def _places(text: str) -> Iterator[tuple[FieldPath, int]]:
+    """The path and line of each key and list item."""
+    path: FieldPath = ()
+    enclosing: list[tuple[FieldPath, bool, Iterator[int]]] = [((), False, count())]
+    for event in _events(text):
+        kind = type(event)
+        if kind is MappingEndEvent or kind is SequenceEndEvent:
+            enclosing.pop()
+        elif kind in (ScalarEvent, AliasEvent, MappingStartEvent, SequenceStartEvent):
+            parent, in_mapping, positions = enclosing[-1]
+            position = next(positions)
+            if not (in_mapping and position % 2):
+                path = (*parent, getattr(event, "value", "") if in_mapping else position)
+                yield path, event.start_mark.line + 1
+            if kind is MappingStartEvent or kind is SequenceStartEvent:
+                enclosing.append((path, kind is MappingStartEvent, count()))

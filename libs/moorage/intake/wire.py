@@ -4,6 +4,7 @@ They declare only the fields that scheduling needs. Everything else, secrets inc
 """
 
 import re
+from collections.abc import Callable
 from functools import cache
 from typing import Annotated, Any, TypeVar
 
@@ -36,6 +37,7 @@ class Metadata(Wire):
     namespace: str = ""
     uid: str = ""
     generation: int = 0
+    resource_version: str = ""
     creation_timestamp: str | None = None
     deletion_timestamp: str | None = None
     labels: dict[str, str] = {}
@@ -86,7 +88,7 @@ def field_error(error: msgspec.DecodeError) -> FieldError:
     return FieldError(cause[:1].lower() + cause[1:], path)
 
 
-_type_info = cache(inspect.type_info)
+_type_info: Callable[[Any], inspect.Type] = cache(inspect.type_info)
 
 
 def _tidy(value: Any, expected: inspect.Type, any_case: bool) -> Any:

@@ -7,7 +7,7 @@ from functools import lru_cache
 
 _QUANTITY = re.compile(r"([+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+))(?:[eE]([+-]?[0-9]+)|([numkMGTPE]|[KMGTPE]i))?")
 _MULTIPLIERS = {
-    None: Fraction(1),
+    "": Fraction(1),
     **{suffix: Fraction(1000) ** power for power, suffix in enumerate("num kMGTPE", -3)},
     **{f"{suffix}i": Fraction(1024**power) for power, suffix in enumerate("KMGTPE", 1)},
 }
@@ -23,7 +23,7 @@ def parse_quantity(text: str) -> Fraction:
     match = _QUANTITY.fullmatch(text.strip())
     if match is None:
         raise ValueError(f"{text[:40]!r} is not a quantity such as 2, 500m or 1.5Gi")
-    number, exponent, suffix = match.groups()
+    number, exponent, suffix = match.groups("")
     whole, _, decimals = number.lstrip("+-").partition(".")
     whole = whole.lstrip("0")[:_MAX_DIGITS]
     value = Fraction(f"0{whole}.{decimals[:_MAX_DIGITS]}0") * _MULTIPLIERS[suffix]

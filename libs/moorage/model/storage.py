@@ -4,7 +4,7 @@ A claim is named by its key, `namespace/name`.
 """
 
 from moorage.model.record import Record
-from moorage.model.selectors import NodeSelector, Selector
+from moorage.model.selectors import NodeSelector, Selector, matches
 
 READ_WRITE_ONCE_POD = "ReadWriteOncePod"
 SELECTED_NODE = "volume.kubernetes.io/selected-node"
@@ -80,6 +80,27 @@ class Volume(Record, frozen=True, tag="pv"):
     available: bool = True
     terminating: bool = False
     attachable: Attachable | None = None
+
+    def holds(self, claim: VolumeClaim) -> bool:
+        """Whether it has the size and kind that the claim needs."""
+        return (
+            self.size >= claim.size
+            and not self.terminating
+            and (self.storage_class, self.block) == (claim.storage_class, claim.block)
+            and self.attributes_class == claim.attributes_class
+        )
+
+    def is_kept_for(self, claim: VolumeClaim) -> bool:
+        return self.claim == claim.key and self.claim_uid in ("", claim.uid)
+
+    def is_on_offer_to(self, claim: VolumeClaim) -> bool:
+        return (
+            self.available
+            and not self.claim
+            and self.holds(claim)
+            and all(mode in self.access_modes for mode in claim.access_modes)
+            and matches(claim.selector, self.labels)
+        )
 
 
 class StorageClass(Record, frozen=True, tag="storageclass"):

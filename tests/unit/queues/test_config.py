@@ -302,8 +302,14 @@ def test_partition_settings():
 
 def test_anchors_merges_and_windows_files_read_like_plain_ones():
     plain = read(queues("{name: a, maxapplications: 2}, {name: b, maxapplications: 2}"))
-    saved = "\ufeff# ours\r\npartitions:\r\n- queues:\r\n  - &a {name: a, maxapplications: '2'}\r\n  - {<<: *a, name: b}\r\n"
-    assert read(saved).root == plain.root
+    rows = [
+        "\ufeff# ours",
+        "partitions:",
+        "- queues:",
+        "  - &a {name: a, maxapplications: '2'}",
+        "  - {<<: *a, name: b}",
+    ]
+    assert read("\r\n".join(rows)).root == plain.root
 
 
 def test_huge_files_are_refused():

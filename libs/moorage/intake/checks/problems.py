@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from moorage.intake.documents import Document
 from moorage.intake.errors import FieldPath, IntakeError, format_path
-from moorage.intake.syntax import MalformedError, find_line
+from moorage.intake.syntax import MalformedError, find_lines
 
 _MAX_QUOTED = 80
 _MAX_SUMMARY = 900
@@ -44,10 +44,6 @@ def problem_of(error: IntakeError) -> Problem:
 
 def errors_in(problems: Iterable[Problem]) -> list[Problem]:
     return [problem for problem in problems if problem.level is Level.ERROR]
-
-
-def find_lines(text: str, paths: Sequence[FieldPath]) -> list[int]:
-    return [find_line(text, int(path[0]), path[1:]) for path in paths]
 
 
 def located(problems: Sequence[Problem], document: Document) -> list[Problem]:

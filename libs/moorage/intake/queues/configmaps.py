@@ -79,7 +79,7 @@ def config_update_of(maps: Iterable[ConfigMap]) -> ConfigUpdate:
     return ConfigUpdate(
         reading.config,
         error=summarise(reading.errors),
-        source=origin and ConfigSource(origin.namespace, origin.name, origin.uid),
+        source=ConfigSource(origin.namespace, origin.name, origin.uid) if origin else None,
         saved=read_keys(saved).config if QUEUES_KEY in saved else None,
     )
 

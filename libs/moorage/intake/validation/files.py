@@ -6,9 +6,10 @@ from collections import Counter
 from msgspec import Struct
 from msgspec.structs import replace
 
-from moorage.intake.checks.problems import Level, Problem, errors_in, find_lines, problem_of
+from moorage.intake.checks.problems import Level, Problem, errors_in, problem_of
 from moorage.intake.documents import read_documents
 from moorage.intake.errors import IntakeError
+from moorage.intake.syntax import find_lines
 from moorage.intake.validation.conflicts import check_conflicts
 from moorage.intake.validation.findings import Checker, Finding
 from moorage.intake.validation.queue_configs import check_queue_configs

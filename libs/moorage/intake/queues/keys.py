@@ -20,6 +20,8 @@ _GANGS_DISABLED = "service.disableGangScheduling"
 _VOLUME_TIMEOUT = "service.volumeBindTimeout"
 _UNIQUE_APP_IDS = "admissionController.filtering.generateUniqueAppId"
 _FLAGS = dict.fromkeys(("1", "t", "true"), True) | dict.fromkeys(("0", "f", "false"), False)
+# The second is the name that all controllers share where they have no service accounts of their own.
+_SYSTEM_USERS = "^system:serviceaccount:kube-system:,^system:kube-controller-manager$"
 _LOG_LEVEL = re.compile(r"log\.(.+\.)?level")
 
 
@@ -138,7 +140,7 @@ class _Reader:
             unique_app_ids=self.value(_UNIQUE_APP_IDS, _flag, False),
             bypass_auth=self.value("admissionController.accessControl.bypassAuth", _flag, False),
             trust_controllers=self.value("admissionController.accessControl.trustControllers", _flag, True),
-            system_users=patterns("accessControl.systemUsers", "^system:serviceaccount:kube-system:"),
+            system_users=patterns("accessControl.systemUsers", _SYSTEM_USERS),
             external_users=patterns("accessControl.externalUsers"),
             external_groups=patterns("accessControl.externalGroups"),
         )

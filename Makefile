@@ -7,6 +7,8 @@ READY := $(VENV)/.installed
 
 # Trust the certificates that the system trusts, as pip does.
 export UV_SYSTEM_CERTS ?= true
+# Tests start hundreds of Python processes, which would each compile everything again.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: demo test chaos lint format bench lock setup nats-server clean
 
@@ -22,7 +24,7 @@ chaos: setup
 lint: $(READY)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
-	$(BIN)/lint-imports
+	$(BIN)/lint-imports --no-logo
 	$(BIN)/mypy
 
 format: $(READY)

@@ -1,14 +1,11 @@
 """One control plane that many tests use in turn. It is put back as it was, directly in etcd, in milliseconds."""
 
 import subprocess
-from base64 import b64encode
 
-import urllib3
-
+from tests.support import etcd
 from tests.support.api import Api
 
 MAX_TRANSACTION_STEPS = 128
-REGISTRY = {"key": b64encode(b"/registry/").decode(), "range_end": b64encode(b"/registry0").decode()}
 
 
 class Cluster:
@@ -17,8 +14,7 @@ class Cluster:
         self.api = Api(plane)
         self.kubeconfig = plane.kubeconfig
         self.kubeconfig_for = plane.kubeconfig_for
-        pristine = self._etcd("range", REGISTRY)
-        self._pristine = {entry["key"]: entry["value"] for entry in pristine["kvs"]}
+        self._pristine = self._contents()
 
     def kubectl(self, *arguments, input=None):
         done = subprocess.run(self.plane.kubectl(*arguments), input=input, capture_output=True, text=True)
@@ -34,16 +30,16 @@ class Cluster:
         # Again until nothing is left, since a write from a process just killed may still be on its way.
         while steps := self._steps_back():
             for start in range(0, len(steps), MAX_TRANSACTION_STEPS):
-                self._etcd("txn", {"success": steps[start : start + MAX_TRANSACTION_STEPS]})
+                etcd.call(self.plane, "txn", {"success": steps[start : start + MAX_TRANSACTION_STEPS]})
         self.api = Api(self.plane)
 
+    def _contents(self):
+        return {
+            entry["key"]: entry["value"] for entry in etcd.call(self.plane, "range", etcd.under("/registry/"))["kvs"]
+        }
+
     def _steps_back(self):
-        now = {entry["key"]: entry["value"] for entry in self._etcd("range", REGISTRY)["kvs"]}
+        now = self._contents()
         added = [{"request_delete_range": {"key": key}} for key in now.keys() - self._pristine.keys()]
         changed = [{"request_put": {"key": key, "value": value}} for key, value in self._pristine.items() - now.items()]
         return added + changed
-
-    def _etcd(self, call, body):
-        response = urllib3.request("POST", f"{self.plane.etcd_url}/v3/kv/{call}", json=body, timeout=120)
-        assert response.status == 200, response.data
-        return response.json()

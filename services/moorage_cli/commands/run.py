@@ -65,6 +65,6 @@ def _report(message: str) -> None:
     click.echo(f"moorage run: {message}", err=True)
 
 
-cast(Umbrella, command).adopt_options(SERVICES)
+command.adopt_options(SERVICES)
 _nats_url = cast(click.Option, next(parameter for parameter in command.params if parameter.name == "nats_url"))
 _nats_url.show_default = "a server of its own"

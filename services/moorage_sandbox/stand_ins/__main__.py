@@ -1,4 +1,4 @@
-"""Runs all stand-ins against the cluster whose kubeconfig is the one argument."""
+"""Runs the stand-ins. The arguments are a kubeconfig and, to run only some, their names."""
 
 import asyncio
 import sys
@@ -11,13 +11,17 @@ from moorage_sandbox.stand_ins.controller import Controller
 from moorage_sandbox.stand_ins.kubelet import node_step, pod_step
 from moorage_sandbox.stand_ins.provisioner import claim_step, volume_step
 
+WATCHES = {
+    "kubelet": [(node_step, "nodes", ""), (pod_step, "pods", "spec.nodeName!=")],
+    "provisioner": [(claim_step, "persistentvolumeclaims", ""), (volume_step, "persistentvolumes", "")],
+}
 
-async def main(kubeconfig: str) -> None:
+
+async def main(kubeconfig: str, *names: str) -> None:
     async with connect(kubeconfig) as kube, asyncio.TaskGroup() as tasks:
-        tasks.create_task(Controller(kube, node_step).run(api_path(CORE, "nodes")))
-        tasks.create_task(Controller(kube, pod_step).run(api_path(CORE, "pods"), "spec.nodeName!="))
-        tasks.create_task(Controller(kube, claim_step).run(api_path(CORE, "persistentvolumeclaims")))
-        tasks.create_task(Controller(kube, volume_step).run(api_path(CORE, "persistentvolumes")))
+        for name in names or WATCHES:
+            for next_step, resource, selector in WATCHES[name]:
+                tasks.create_task(Controller(kube, next_step).run(api_path(CORE, resource), selector))
 
 
-uvloop.run(main(sys.argv[1]))
+uvloop.run(main(*sys.argv[1:]))

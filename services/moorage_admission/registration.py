@@ -1,5 +1,6 @@
 """The webhook configurations through which the API server calls this service."""
 
+from functools import partial
 from typing import Any
 
 from moorage.intake.queues.configmaps import MERGED_MAPS
@@ -58,7 +59,11 @@ async def register(
 
     for name, webhooks in ((VALIDATIONS, validations), (MUTATIONS, mutations)):
         body = {"apiVersion": _GROUP, "kind": _KINDS[name], "metadata": {"name": name}, "webhooks": webhooks}
-        (await kube.patch(_path(name), body, APPLY_PATCH, {"fieldManager": "moorage", "force": "true"})).check()
+        apply = partial(kube.patch, _path(name), body, APPLY_PATCH, {"fieldManager": "moorage", "force": "true"})
+        response = await apply()
+        if response.status == 409:  # Another replica created it in the same instant.
+            response = await apply()
+        response.check()
 
 
 async def unregister(kube: KubeClient) -> None:

@@ -35,6 +35,7 @@ def plane(tmp_path_factory):
         api = Api(plane)
         with replica(prepare(plane, api), port, tmp_path_factory.mktemp("admission") / "log"):
             wait_until_called(api)
+            api.create(m.pod("standing"))
             yield plane
 
 
@@ -61,6 +62,14 @@ def configure(admin):
     eventually(lambda: dry_run(admin, plain())["metadata"]["labels"][APP_ID].endswith("uniqueautogen"))
     admin.delete("ConfigMap", "yunikorn-configs", "moorage")
     eventually(lambda: dry_run(admin, plain())["metadata"]["labels"][APP_ID] == "yunikorn-default-autogen")
+    eventually(lambda: denial(forge_through_status, admin))
+
+
+def forge_through_status(api):
+    """Only the fail-closed check sees this request, so it shows whether that is registered."""
+    return api.patch(
+        "Pod", "standing", {"metadata": {"annotations": claiming("bob")}}, subresource="status", dryRun="All"
+    )
 
 
 def plain(name="p", **fields):
@@ -201,6 +210,7 @@ def test_bypass_auth_neither_adds_nor_checks(sue, configure):
     configure(accessControl_bypassAuth="true")
     eventually(lambda: identity_of(dry_run(sue, plain(annotations=claiming("bob")))) == ("bob", []))
     assert identity_of(dry_run(sue, plain())) == (None, None)
+    eventually(lambda: forge_through_status(sue))
 
 
 def test_nobody_changes_the_user_of_a_pod(admin, sue):
@@ -255,7 +265,7 @@ def test_an_invalid_queue_config_is_denied_with_its_line_and_cause(admin):
     assert "counts as vcore here" in admin.warnings[0]
 
 
-def test_a_config_is_judged_as_merged_with_the_other_map(admin, configure):
+def test_a_config_is_judged_as_merged_with_the_other_map(admin):
     admin.create(m.config_map("yunikorn-configs", {"kubernetes.qps": "50"}))
     dry_run(admin, m.config_map("yunikorn-defaults", {"kubernetes.qps": "hidden by the other"}))
     assert "kubernetes.burst" in denial(dry_run, admin, m.config_map("yunikorn-defaults", {"kubernetes.burst": "x"}))

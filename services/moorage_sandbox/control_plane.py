@@ -127,6 +127,7 @@ class ControlPlane:
         return [
             program("kube-controller-manager"),
             f"--kubeconfig={self.kubeconfig}",
+            "--use-service-account-credentials",
             "--secure-port=0",
             "--leader-elect=false",
             f"--root-ca-file={self.ca_file}",

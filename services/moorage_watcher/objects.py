@@ -25,9 +25,11 @@ _encode = msgspec.msgpack.Encoder().encode
 logger = structlog.get_logger()
 
 
-async def object_updates(kube: KubeClient, kind: Kind) -> AsyncGenerator[Update, None]:
+async def object_updates(kube: KubeClient, kind: Kind, label_selector: str) -> AsyncGenerator[Update, None]:
     api, sieve, received = APIS[kind], Sieve(kind), RECEIVED.labels(kind)
-    async with aclosing(list_and_watch(kube, api.path, optional=api.optional)) as batches:
+    async with aclosing(
+        list_and_watch(kube, api.path, label_selector=label_selector, optional=api.optional)
+    ) as batches:
         async for batch in batches:
             if isinstance(batch, Page):
                 received.inc(len(batch.items))

@@ -3,6 +3,7 @@
 import asyncio
 import time
 from contextlib import aclosing
+from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
 
@@ -14,6 +15,8 @@ from moorage.bus.log import Log
 from moorage.bus.options import BusOptions
 from moorage.bus.session import stay_on_log
 from moorage.bus.writers import claim, watcher_of
+from moorage.errors import MoorageError
+from moorage.intake.kinds import APIS
 from moorage.kube.client import KubeClient, connect
 from moorage.kube.watch import PULSE_S
 from moorage.model.frames import HEARTBEAT_MS, Listing, Observed
@@ -35,19 +38,39 @@ LISTS = Counter("moorage_watcher_lists", "Complete lists appended", ["kind"])
 logger = structlog.get_logger()
 
 
-async def run_watcher(kubeconfig: Path | None, namespace: str, bus: BusOptions, health: Health) -> None:
-    async with connect(kubeconfig) as kube:
+@dataclass(frozen=True, slots=True)
+class WatcherOptions:
+    kubeconfig: Path | None
+    namespace: str
+    node_selector: str = ""
+
+
+async def run_watcher(options: WatcherOptions, bus: BusOptions, health: Health) -> None:
+    async with connect(options.kubeconfig) as kube:
+        await _check_access(kube, options)
 
         async def watch_all(log: Log) -> None:
-            await hold_leases(log, "watcher", list(Kind), lambda kind: report(kube, log, kind, namespace, health))
+            await hold_leases(log, "watcher", list(Kind), lambda kind: report(kube, log, kind, options, health))
 
         await stay_on_log(bus, "watcher", health, watch_all)
 
 
-async def report(kube: KubeClient, log: Log, kind: Kind, namespace: str, health: Health) -> None:
+async def _check_access(kube: KubeClient, options: WatcherOptions) -> None:
+    """A selector that the server cannot parse, or a user with no rights, would otherwise be retried for ever."""
+    response = await kube.get(APIS[Kind.NODES].path, {"labelSelector": options.node_selector, "limit": "1"})
+    if response.status == 400:
+        raise MoorageError(f"--node-selector {options.node_selector!r} is invalid: {response.message}")
+    if response.status == 403:
+        raise MoorageError(f"the watcher lacks its rights in Kubernetes: {response.message}")
+
+
+async def report(kube: KubeClient, log: Log, kind: Kind, options: WatcherOptions, health: Health) -> None:
     """Reports one kind, for one epoch. Returns if Kubernetes stays silent."""
     writer = await claim(log, watcher_of(kind))
-    source = config_updates(kube, namespace) if kind is Kind.CONFIG else object_updates(kube, kind)
+    if kind is Kind.CONFIG:
+        source = config_updates(kube, options.namespace)
+    else:
+        source = object_updates(kube, kind, options.node_selector if kind is Kind.NODES else "")
     frames, reported, counter = FRAMES.labels(kind), REPORTED.labels(kind), count()
     listed, written_at = False, 0.0
     with health.readiness(kind, lambda: listed):

@@ -90,3 +90,13 @@ def proxy_to(target_port):
             proxy._loop.call_soon_threadsafe(proxy._loop.stop)
             thread.join()
             proxy._loop.close()
+
+
+@contextmanager
+def proxied_kubeconfig(plane, kubeconfig=None):
+    """A proxy in front of the API server, and a copy of the kubeconfig that goes through it."""
+    with proxy_to(int(plane.url.rpartition(":")[2])) as proxy:
+        path = plane.folder / f"kubeconfig-through-{proxy.port}"
+        text = (kubeconfig or plane.kubeconfig).read_text()
+        path.write_text(text.replace(plane.url, f"https://{LOOPBACK}:{proxy.port}"))
+        yield proxy, path

@@ -17,7 +17,10 @@ from moorage.intake.selectors import (
 from moorage.intake.wire import Int32, Wire, WireObject
 from moorage.model.selectors import NODE_NAME_FIELD, NodeSelector, Operator
 from moorage.model.storage import (
+    MAX_TRIED_NODES,
     SELECTED_NODE,
+    SELECTIONS,
+    TRIED_NODES,
     Attachable,
     Attachment,
     StorageCapacity,
@@ -44,6 +47,7 @@ class WireVolumeClaim(WireObject):
 
 def volume_claim_of(claim: WireVolumeClaim) -> VolumeClaim:
     metadata, spec = claim.metadata, claim.spec
+    selections = metadata.annotations.get(SELECTIONS, "")
     return VolumeClaim(
         key=metadata.key,
         uid=metadata.uid,
@@ -59,6 +63,8 @@ def volume_claim_of(claim: WireVolumeClaim) -> VolumeClaim:
         owner=metadata.controller_uid,
         terminating=metadata.deletion_timestamp is not None,
         lost=claim.status.phase == "Lost",
+        selections=int(selections) if selections.isdecimal() and len(selections) < 16 else 0,
+        tried_nodes=tuple(filter(None, metadata.annotations.get(TRIED_NODES, "").split(",")))[-MAX_TRIED_NODES:],
     )
 
 

@@ -105,7 +105,10 @@ class DeviceClaim(Record, frozen=True, tag="deviceclaim"):
 
 
 class ReserveDevices(Record, frozen=True, tag="reserve"):
-    """Reserves a claim for the pod, writing the allocation first if the claim has none."""
+    """Reserves a claim for the pod, writing the allocation first if the claim has none.
+
+    Undoing it takes the reservation back, and the allocation too if no other pod has reserved the claim.
+    """
 
     claim: str
     claim_uid: str
@@ -114,13 +117,5 @@ class ReserveDevices(Record, frozen=True, tag="reserve"):
     """Pairs of request and device class, where the class has configuration to copy."""
 
 
-class ReleaseDevices(Record, frozen=True, tag="release"):
-    """Clears an allocation that no other pod has reserved and that keeps this one from every node."""
-
-    claim: str
-    claim_uid: str
-    allocation: Allocation
-
-
 DeviceObject = DeviceSlice | DeviceClass | DeviceClaim
-DeviceStep = ReserveDevices | ReleaseDevices
+DeviceStep = ReserveDevices

@@ -8,6 +8,9 @@ from moorage.model.selectors import NodeSelector, Selector, matches
 
 READ_WRITE_ONCE_POD = "ReadWriteOncePod"
 SELECTED_NODE = "volume.kubernetes.io/selected-node"
+SELECTIONS = "moorage.io/node-selections"
+TRIED_NODES = "moorage.io/tried-nodes"
+MAX_TRIED_NODES = 8
 
 ZONE_LABELS = {
     "topology.kubernetes.io/zone": "topology.kubernetes.io/zone",
@@ -59,6 +62,10 @@ class VolumeClaim(Record, frozen=True, tag="pvc"):
     """The UID of its controller."""
     terminating: bool = False
     lost: bool = False
+    selections: int = 0
+    """How many times Moorage has selected a node for it. This tells a withdrawn selection from one not yet seen."""
+    tried_nodes: tuple[str, ...] = ()
+    """The last few of those nodes, oldest first."""
 
     @property
     def bound(self) -> bool:
@@ -150,10 +157,13 @@ class BindVolume(Record, frozen=True, tag="bindvolume"):
 
 
 class ProvisionVolume(Record, frozen=True, tag="provision"):
-    """Tells the claim's provisioner the pod's node."""
+    """Tells the claim's provisioner the pod's node. Undoing it withdraws the node from a claim still unbound."""
 
     claim: str
     claim_uid: str
+    node: str
+    selection: int
+    """The claim's `selections` once this is written."""
 
 
 StorageObject = VolumeClaim | Volume | StorageClass | VolumeLimits | StorageDriver | StorageCapacity | Attachment

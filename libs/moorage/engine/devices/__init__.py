@@ -1,0 +1,1 @@
+"""Dynamic Resource Allocation: which devices a pod's claims get on each node."""

@@ -15,7 +15,8 @@ T = TypeVar("T")
 
 SLOW_AFTER_S = 1.0
 """A request older than this makes way for another, so that one slow webhook does not hold up every pod."""
-SLOW_PER_SEAT = 8
+SLOW_PER_SEAT = 2
+CROWDED_SHARE = 1 / 4
 THROTTLED_TRIES = 6
 MAX_RETRY_AFTER_S = 32
 
@@ -30,7 +31,7 @@ class Throttle:
         self.most = most
         self.limit = float(most)
         self.crowded_at = 0.0
-        """When a request that had queued last got its seat."""
+        """When a request last took its seat among many others."""
         self._seated = 0
         self._slow = 0
         self._halved_at = 0.0
@@ -51,7 +52,7 @@ class Throttle:
     async def take_seat(self) -> None:
         """The caller must go on to `run_seated`."""
         if not self._queue and self._has_seat():
-            self._seated += 1
+            self._seat()
             return
         turn = asyncio.get_running_loop().create_future()
         self._queue.append(turn)
@@ -106,12 +107,16 @@ class Throttle:
     def _has_seat(self) -> bool:
         return self._seated + 1 <= self.limit and self._slow < self.limit * SLOW_PER_SEAT
 
+    def _seat(self) -> None:
+        self._seated += 1
+        if self._queue or self._seated > self.most * CROWDED_SHARE + 1:
+            self.crowded_at = time.monotonic()
+
     def _admit(self) -> None:
         while self._queue and self._has_seat():
             turn = self._queue.popleft()
             if not turn.cancelled():
                 turn.set_result(None)
-                self._seated += 1
-                self.crowded_at = time.monotonic()
+                self._seat()
         if len(self._queue) < self.most:
             self._queue_is_short.set()

@@ -4,6 +4,7 @@ import asyncio
 import time
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
+from functools import lru_cache
 from pathlib import Path
 from urllib.parse import urlencode
 
@@ -79,7 +80,7 @@ class KubeClient:
 
     @property
     def server(self) -> str:
-        return self._credentials.server
+        return str(self._credentials.server)
 
     async def get(self, path: str, query: Query | None = None) -> Response:
         return await self.request("GET", path, query=query)
@@ -130,14 +131,11 @@ class KubeClient:
         if time.monotonic() > self._renew_at:
             await self._renew_token()
         used = self._credentials
-        headers = {"Content-Type": content_type}
-        if used.authorization:
-            headers["Authorization"] = used.authorization
         answer = await self._session.request(
             method,
-            URL(f"{used.server}{path}?{urlencode(query)}" if query else used.server + path, encoded=True),
+            _url(used.server, path, query),
             data=data,
-            headers=headers,
+            headers=_headers(content_type, used.authorization),
             timeout=limits,
             allow_redirects=False,
             ssl=used.tls,
@@ -174,6 +172,29 @@ class KubeClient:
         return Unreachable(f"cannot reach Kubernetes at {self.server}: {text}")
 
 
+def _url(server: URL, path: str, query: Query | None) -> URL:
+    """Built from its parts, since parsing it would be a tenth of a request's cost."""
+    return URL.build(
+        scheme=server.scheme,
+        authority=server.raw_authority,
+        path=server.raw_path.rstrip("/") + path,
+        query_string=_query_string(tuple(query.items())) if query else "",
+        encoded=True,
+    )
+
+
+@lru_cache(maxsize=64)
+def _query_string(pairs: tuple[tuple[str, str], ...]) -> str:
+    return urlencode(pairs)
+
+
+@lru_cache(maxsize=16)
+def _headers(content_type: str, authorization: str) -> Mapping[str, str]:
+    # Compressing a list costs the server more than sending it.
+    headers = {"User-Agent": "moorage", "Accept": JSON, "Accept-Encoding": "identity", "Content-Type": content_type}
+    return headers | {"Authorization": authorization} if authorization else headers
+
+
 async def _read(answer: aiohttp.ClientResponse) -> Response:
     body = await answer.read()
     if answer.status < 400:
@@ -190,8 +211,6 @@ async def connect(kubeconfig: str | Path | None = None) -> AsyncIterator[KubeCli
     async with aiohttp.ClientSession(
         connector=aiohttp.TCPConnector(limit=0, keepalive_timeout=_KEEP_ALIVE_S),
         cookie_jar=aiohttp.DummyCookieJar(),
-        # Compressing a list costs the server more than sending it.
-        headers={"User-Agent": "moorage", "Accept": JSON, "Accept-Encoding": "identity"},
     ) as session:
         client = KubeClient(session, source, credentials)
         await _greet(client)

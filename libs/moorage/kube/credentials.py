@@ -22,7 +22,7 @@ _LOOPBACK = ("localhost", "127.0.0.1", "::1")
 
 @dataclass(frozen=True, slots=True)
 class Credentials:
-    server: str
+    server: URL
     tls: ssl.SSLContext
     tls_server_name: str | None
     proxy: str | None
@@ -42,12 +42,11 @@ class CredentialSource:
         self._loader = None
         try:
             loaded = await self._read()
-            address = loaded.host or ""
-            server = URL(address)
+            server = URL(loaded.host or "")
             if server.scheme not in ("http", "https") or not server.host:
-                raise ValueError(f"the server address {address!r} is not an http or https URL")
+                raise ValueError(f"the server address {loaded.host!r} is not an http or https URL")
             proxy = loaded.proxy or _environment_proxy(server.scheme, server.host)
-            return Credentials(address, _tls(loaded), loaded.tls_server_name, proxy, _authorization(loaded))
+            return Credentials(server, _tls(loaded), loaded.tls_server_name, proxy, _authorization(loaded))
         except Exception as error:  # The loader fails in many ways on a malformed file.
             raise self._unusable(error) from error
 

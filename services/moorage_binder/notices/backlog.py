@@ -15,7 +15,7 @@ from moorage_binder.throttle import Throttle
 
 MAX_PER_RANK = 100_000
 ORDERS_BUSY_S = 0.1
-"""Orders count as busy for this long after one had to queue."""
+"""Orders count as busy for this long after many were in flight."""
 TRICKLE_S = 0.05
 """The pause between writes while orders are busy."""
 MAX_YIELD_S = 60

@@ -17,7 +17,7 @@ from moorage_cli.service_options import bus_options, service_options
 @option(
     "--concurrency",
     type=click.IntRange(1, 1024),
-    default=64,
+    default=128,
     help="The most requests in flight for binds, and again for Events. It drops while the API server throttles.",
 )
 @option("--placeholder-image", default="registry.k8s.io/pause:3.10", help="The image of a gang's placeholder pods.")

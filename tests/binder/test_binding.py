@@ -2,6 +2,8 @@ import pytest
 
 from moorage.bus.lanes import Lane
 from moorage.kube.responses import ApiError, Response
+from moorage.model.decisions import Nominate
+from moorage.model.pods import PodRef
 from moorage.model.results import Action, Outcome, Result
 from moorage_binder import throttle
 from moorage_binder.orders.outcomes import verdict_of
@@ -48,6 +50,12 @@ async def test_pods_that_cannot_be_bound(api, core, binder):
     assert [event["involvedObject"]["name"] for event in api.list("Event", fieldSelector="reason=Scheduled")] == [
         "x" * 253
     ]
+
+
+async def test_a_decision_that_makes_no_sense_hurts_only_itself(api, core, binder):
+    absurd = PodRef("uid", "default", "../../secrets")
+    results = await core.order(bind(absurd), Nominate(absurd, "node"), bind(add_pod(api, "web")))
+    assert outcomes(results) == {"web": Outcome.DONE}
 
 
 async def test_a_webhooks_refusal_is_definite_whatever_its_code(cluster, api, core, binder):

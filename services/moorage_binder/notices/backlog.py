@@ -7,6 +7,7 @@ from collections import OrderedDict
 from collections.abc import Hashable
 from enum import IntEnum
 
+import structlog
 from prometheus_client import Gauge
 
 from moorage.kube.client import KubeClient
@@ -27,6 +28,8 @@ FIRST_RETRY_S = 0.1
 LAST_RETRY_S = 30
 
 BACKLOG = Gauge("moorage_binder_backlog", "Events and status changes that are still to be written")
+
+logger = structlog.get_logger()
 
 
 class Rank(IntEnum):
@@ -124,6 +127,9 @@ class Backlog:
                 delay_s = min(FIRST_RETRY_S * 2**chore.failures, LAST_RETRY_S)
                 asyncio.get_running_loop().call_later(delay_s, self._try_again, rank, chore)
                 return
+        except Exception as fault:  # Dying would bring the notice back to kill the next binder.
+            logger.exception("cannot make a write")
+            error = KubeError(repr(fault))
         chore.end(error)
         self._unfinished[rank] -= 1
         if not len(self):

@@ -2,7 +2,6 @@
 
 import asyncio
 from collections import Counter as Tally
-from contextlib import suppress
 from dataclasses import dataclass
 
 import structlog
@@ -58,7 +57,7 @@ class Orders:
         _count(context)
 
     async def _carry_out(self, context: Context, order: Order) -> None:
-        with suppress(Expired):
+        try:
             match order:
                 case Bind():
                     await bind(context, order)
@@ -70,6 +69,10 @@ class Orders:
                     await create_placeholders(context, order, self.placeholder_image)
                 case RemovePlaceholders():
                     await remove_placeholders(context, order)
+        except Expired:
+            pass
+        except Exception:  # Dying would bring the frame back to kill the next binder, and stop every other pod.
+            logger.exception("cannot carry an order out", order=type(order).__name__)
 
 
 async def _prepare(context: Context, order: Prepare) -> None:

@@ -21,6 +21,12 @@ class Proxy:
         self._links = set()
         self._loop = uvloop.new_event_loop()
 
+    def rerouted(self, kubeconfig):
+        """A copy of a kubeconfig that leads through this proxy."""
+        copy = kubeconfig.with_name(f"{kubeconfig.name}-through-{self.port}")
+        copy.write_text(kubeconfig.read_text().replace(f"{LOOPBACK}:{self._target_port}", f"{LOOPBACK}:{self.port}"))
+        return copy
+
     def cut(self):
         """Resets every connection, now and until `heal`."""
         self._refusing = True

@@ -5,8 +5,8 @@ from enum import Enum, auto
 from typing import Protocol
 
 from moorage.engine.books.shapes import Mark
-from moorage.engine.rules.check import Check
-from moorage.model.decisions import Step
+from moorage.engine.rules.check import Check, Preference
+from moorage.model.bookkeeping import Step
 from moorage.model.objects import ClusterObject, Kind
 from moorage.model.pods import Pod
 from moorage.model.specs import PodSpec
@@ -16,6 +16,10 @@ class Progress(Enum):
     READY = auto()
     UNDER_WAY = auto()
     FAILED = auto()
+
+    @staticmethod
+    def least(parts: Iterable["Progress"]) -> "Progress":
+        return max(parts, key=lambda part: part.value, default=Progress.READY)
 
 
 class Provisioner(Protocol):
@@ -35,6 +39,8 @@ class Provisioner(Protocol):
 
     def checks(self, namespace: str, spec: PodSpec) -> list[Check]:
         """The checks for one pod. They are asked for again after any change or charge."""
+
+    def preferences(self, namespace: str, spec: PodSpec) -> list[Preference]: ...
 
     def plan(self, namespace: str, spec: PodSpec, slot: int) -> tuple[Step, ...]:
         """The writes that a pod needs on a node that passed the checks."""

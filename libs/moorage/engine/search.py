@@ -7,7 +7,7 @@ from moorage.engine.books.nodes import ALL, FULL_SCORE, NOWHERE, RANK_BITS, Mask
 from moorage.engine.books.shapes import Shape
 from moorage.engine.rules.check import Test
 from moorage.engine.rules.rulebook import Criteria, Rulebook, passing
-from moorage.model.decisions import Step
+from moorage.model.bookkeeping import Step
 
 Steps = tuple[Step, ...]
 

@@ -6,15 +6,11 @@ The rest is bookkeeping, which only the fold reads.
 
 from enum import StrEnum
 
-from moorage.model.bookkeeping import Bookkeeping
-from moorage.model.devices import DeviceStep
+from moorage.model.bookkeeping import Bookkeeping, Step
 from moorage.model.gangs import GroupRef, TaskGroup
 from moorage.model.pods import PodRef
 from moorage.model.queues import ConfigSource, QueueConfig
 from moorage.model.record import Record
-from moorage.model.storage import StorageStep
-
-Step = StorageStep | DeviceStep
 
 
 class Bind(Record, frozen=True, tag="bind"):

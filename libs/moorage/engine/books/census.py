@@ -30,7 +30,7 @@ class Census:
         """The tally of the described pods. `key` must stand for all of the other arguments."""
         tally = self._tallies.get(key)
         if tally is None:
-            tally = self._tallies[key] = Tally(memoryview(domains), np.zeros(width, np.int64))
+            tally = self._tallies[key] = Tally(domains.data, np.zeros(width, np.int64))
             self.cells += width
             for anchor in anchors:
                 self._watching.setdefault(anchor, []).append((describes, tally))

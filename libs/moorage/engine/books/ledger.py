@@ -8,8 +8,9 @@ from moorage.engine.books.census import Census
 from moorage.engine.books.nodes import NodeTable
 from moorage.engine.books.shapes import Shape, Shapes
 from moorage.engine.provisioning import Provisioner
+from moorage.engine.queues.applications import Application
+from moorage.model.bookkeeping import Step
 from moorage.model.cluster import Namespace
-from moorage.model.decisions import Step
 
 
 class Books:
@@ -51,6 +52,13 @@ class Books:
         self.shift(shape, slots, sign, steps)
         if self._trials:
             self._undo.append((self.shift, (shape, slots, -sign, steps)))
+
+    def bill(self, app: Application | None, shape: Shape, count: int) -> None:
+        """Counts pods of the shape against an application's quotas. Other schedulers' pods have none."""
+        if app is not None:
+            app.bill(shape.requests, count)
+            if self._trials:
+                self._undo.append((app.bill, (shape.requests, -count)))
 
     def shift(self, shape: Shape, slots: Sequence[int], sign: int, steps: tuple[Step, ...] = ()) -> None:
         """As `charge`, for a caller that sees to the rollback."""

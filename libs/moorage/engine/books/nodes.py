@@ -79,7 +79,7 @@ class NodeTable:
         self._taints: Column[tuple[tuple[Taint, ...], bool]] | None = None
         # Single cells are several times quicker through a memoryview than through NumPy.
         self._free_cells: dict[str, memoryview] = {}
-        self._merit_cells = memoryview(self.merit)
+        self._merit_cells = self.merit.data
         self._scoring: list[tuple[int, float, list[tuple[str, float]]] | None] = []
         self._unoffered: dict[str, Counter[int]] = {}
         self._grow()
@@ -182,7 +182,7 @@ class NodeTable:
     def _offer(self, name: str) -> None:
         self.allocatable[name] = np.zeros(self.size, np.int64)
         self.free[name] = free = np.zeros(self.size, np.int64)
-        self._free_cells[name] = memoryview(free)
+        self._free_cells[name] = free.data
         for slot, amount in self._unoffered.pop(name, Counter()).items():
             free[slot] -= amount
 
@@ -220,8 +220,8 @@ class NodeTable:
         self.merit = np.pad(self.merit, (0, more))
         for columns in (self.allocatable, self.free):
             columns.update({name: np.pad(column, (0, more)) for name, column in columns.items()})
-        self._free_cells = {name: memoryview(column) for name, column in self.free.items()}
-        self._merit_cells = memoryview(self.merit)
+        self._free_cells = {name: column.data for name, column in self.free.items()}
+        self._merit_cells = self.merit.data
         self._labels.clear()
         self._taints = None
         self.version += 1

@@ -68,7 +68,7 @@ class Tally:
 
     def __init__(self, domains: memoryview, counts: Numbers) -> None:
         self._domains = domains
-        self._cells = memoryview(counts)
+        self._cells = counts.data
         self.counts = counts
         self.total = 0
 

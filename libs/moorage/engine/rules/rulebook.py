@@ -133,6 +133,7 @@ class Rulebook:
         if shape.provisioned:
             for provisioner in books.provisioners:
                 checks += provisioner.checks(shape.kin.namespace, shape.spec)
+                preferences += provisioner.preferences(shape.kin.namespace, shape.spec)
         return Criteria(self._rules_for(shape.spec.nodes), checks, preferences)
 
     def _rules_for(self, constraints: NodeConstraints) -> _NodeRules:

@@ -1,0 +1,1 @@
+"""How each frame of the log changes the state."""

@@ -1,0 +1,127 @@
+"""Folds the leader's decisions. Events may have overtaken any of them between the pass and its place in the log."""
+
+from itertools import groupby
+
+from moorage.engine.fold import gang_life
+from moorage.engine.fold.admission import complete_application
+from moorage.engine.fold.binding import fold_binds, fold_place, give_up, order_again, order_overdue_again
+from moorage.engine.fold.evictions import ask_of, fold_evict, give_up_on
+from moorage.engine.fold.occupancy import stir
+from moorage.engine.fold.placeholders import note_removal
+from moorage.engine.fold.queueing import free_room, keep_room, set_flagged, touch
+from moorage.engine.state import State
+from moorage.engine.waiting.asks import Cohort, Lot
+from moorage.model.bookkeeping import FreeRoom, GangStanding, KeepRoom, Park, Place, Rest, Sent, Trimmed, UseRoom
+from moorage.model.checkpoints import Alarm, Stage, Told
+from moorage.model.decisions import Bind, Decision, Evict, RemovePlaceholders, Wait, Waiting
+from moorage.model.frames import Decided
+
+
+def fold_decided(state: State, frame: Decided) -> None:
+    decisions = frame.decisions
+    if decisions and isinstance(sent := decisions[0], Sent):
+        # The fold drew their consequences when it queued them.
+        for _ in range(min(sent.count, len(state.outbox))):
+            state.outbox.popleft()
+        decisions = decisions[1 + sent.count :]
+    fold_binds(state, [decision for decision in decisions if type(decision) is Bind])
+    for kind, run in groupby(decisions, type):
+        for decision in () if kind is Bind else run:
+            _fold(state, decision, frame.position)
+    while alarm := state.timers.pop_due(state.now_ms):
+        _ring(state, *alarm)
+    order_overdue_again(state)
+
+
+def _fold(state: State, decision: Decision, decided_at: int) -> None:
+    match decision:
+        case Place():
+            fold_place(state, decision)
+        case Park() | Rest():
+            _park(state, decision, decided_at)
+        case Waiting():
+            _note_told(state, decision)
+        case KeepRoom() if decision.owner or _still_wanted(state, decision.claimant):
+            keep_room(state, decision)
+        case UseRoom():
+            _use_room(state, decision)
+        case FreeRoom():
+            free_room(state, decision.claimant)
+        case GangStanding():
+            gang_life.fold_standing(state, decision)
+        case Evict():
+            fold_evict(state, decision)
+        case RemovePlaceholders():
+            note_removal(state, [state.pods[pod.uid] for pod in decision.pods if pod.uid in state.pods])
+        case Trimmed():
+            state.overdrawn.pop(decision.queue, None)
+
+
+def _park(state: State, decision: Park | Rest, decided_at: int) -> None:
+    ask = state.agenda.asks.get(decision.ask)
+    if ask is None or decided_at < ask.touched_at < state.position:
+        return
+    lot: Lot | None = ask.lot
+    if isinstance(decision, Park):
+        lot = state.agenda.park(ask, decision.blocker)
+        ask.guarded_ms = (ask.guarded_ms or state.now_ms) if decision.guarded else 0
+        state.timers.set(Alarm.ASK, str(ask.id), decision.retry_ms)
+    elif lot:
+        state.agenda.set_hopeful(lot, False)
+    if lot and state.helped_at > decided_at:
+        state.stirs.lots[lot] = None
+
+
+def _note_told(state: State, notice: Waiting) -> None:
+    told = Told(notice.reason, notice.message, state.now_ms)
+    for pod in notice.pods:
+        if entry := state.pods.get(pod.uid):
+            entry.told = told
+            # A forming gang's demand is counted as a whole.
+            if isinstance(entry.ask, Cohort) and not entry.placeholder:
+                set_flagged(entry, notice.reason is Wait.UNSCHEDULABLE)
+
+
+def _still_wanted(state: State, claimant: str) -> bool:
+    gang = state.gangs.get(claimant)
+    return not gang.settled if gang else ask_of(state, claimant) is not None
+
+
+def _use_room(state: State, use: UseRoom) -> None:
+    hold = state.holds.get(use.claimant)
+    seats = hold.seats_of(use.role) if hold else None
+    if hold is None or seats is None:
+        return
+    for node in use.nodes:
+        slot = state.nodes.slots.get(node)
+        if slot in seats.slots:
+            stir(state, seats.shape, seats.app, (state.holds.vacate(hold, seats, seats.slots.index(slot)),))
+    state.stirs.gangs[state.gangs[use.claimant]] = None
+
+
+def _ring(state: State, alarm: Alarm, key: str) -> None:
+    entry = state.pods.get(key)
+    match alarm:
+        case Alarm.ASK:
+            state.agenda.activate(state.agenda.asks[int(key)])
+        case Alarm.BACKOFF if entry and entry.stage is Stage.ASIDE:
+            entry.stage = Stage.IDLE
+            state.stirs.arrivals[key] = entry
+        case Alarm.REBIND | Alarm.PREPARE_AGAIN if entry and key not in state.in_flight:
+            order_again(state, entry)
+        case Alarm.PREPARE if entry:
+            give_up(
+                state, entry, f"its volumes or devices were not ready in time on node {state.nodes.names[entry.slot]}"
+            )
+        case Alarm.HOLD:
+            free_room(state, key)
+            if ask := ask_of(state, key):
+                touch(state, ask)
+        case Alarm.DOOM if entry:
+            give_up_on(state, entry)
+        case Alarm.GANG:
+            gang_life.time_is_up(state, state.gangs[key])
+        case Alarm.APPLICATION:
+            complete_application(state, key)
+        case Alarm.OVERDRAWN:
+            state.overdrawn[key] = None

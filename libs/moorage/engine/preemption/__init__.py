@@ -1,0 +1,1 @@
+"""Chooses victims, and only for a plan that is wholly feasible."""

@@ -15,7 +15,7 @@ from moorage.model.checkpoints import Alarm, Ending, PastApplication, SavedAppli
 from moorage.model.cluster import Namespace
 from moorage.model.decisions import Announce, FailPods, Severity, Wait
 from moorage.model.queue_names import RECOVERY_QUEUE
-from moorage.model.queues import QueueConfig
+from moorage.model.queues import QueueConfig, Quota
 
 _COMPLETING_MS = 30_000
 _NO_CONFIG = "the queue configuration is invalid and there has been no valid one; see the Events of its ConfigMap"
@@ -134,7 +134,8 @@ def _open_application(
         state.past.append(PastApplication(saved, Ending.REJECTED, state.now_ms))
         return None
     queue = state.queues.leaf(path)
-    if not queue.managed and path != RECOVERY_QUEUE:
+    # An application from a namespace without a quota must not lift the one that the queue has.
+    if not queue.managed and path != RECOVERY_QUEUE and (not queue.namespace or namespace.quota != Quota()):
         queue.namespace = pod.namespace
         apply_namespace_quota(state, queue)
         state.stirs.accounts[path] = None

@@ -97,7 +97,7 @@ class QueueTree:
     def accounts_for(self, leaf: Queue, user: str, groups: tuple[str, ...]) -> tuple[Account, ...]:
         """Every account that an application of this user in this leaf is charged to."""
         accounts: list[Account] = list(leaf.lineage)
-        group = _charged_group(leaf, groups)
+        group = charged_group(leaf, groups)
         for queue in leaf.lineage:
             limits = queue.spec.limits
             for_user = [limit for name in (user, ANYONE) for limit in limits if name in limit.users]
@@ -107,7 +107,7 @@ class QueueTree:
         return tuple(accounts)
 
     def _limit_account(self, queue: Queue, kind: str, name: str, limit: Limit) -> Account:
-        key = f"{queue.path} {kind} {name!r}"
+        key = limit_key(queue, kind, name)
         account = self.limit_accounts.get(key)
         if account is None:
             account = self.limit_accounts[key] = Account(key, f"{kind} {name} in queue {queue.path}")
@@ -125,7 +125,11 @@ class QueueTree:
             self._configure(f"{path}.{child.name}", child)
 
 
-def _charged_group(leaf: Queue, groups: tuple[str, ...]) -> str:
+def limit_key(queue: Queue, kind: str, name: str) -> str:
+    return f"{queue.path} {kind} {name!r}"
+
+
+def charged_group(leaf: Queue, groups: tuple[str, ...]) -> str:
     for queue in leaf.lineage:
         listed = [group for limit in queue.spec.limits for group in limit.groups]
         for candidates in (groups, (ANYONE,)):

@@ -19,6 +19,7 @@ from moorage.model.pods import Owner, Phase, Pod
 from moorage.model.specs import PodSpec
 
 ALLOW_PREEMPTION = "yunikorn.apache.org/allow-preemption"
+DEFAULT_SCHEDULER = "default-scheduler"
 
 _PHASES = {phase.value: phase for phase in Phase} | {"": Phase.PENDING}
 _FLAGS: dict[str | None, bool] = {"true": True, "false": False}
@@ -30,7 +31,7 @@ class _Gate(Wire):
 
 class WirePodSpec(Sized):
     node_name: str = ""
-    scheduler_name: str = "default-scheduler"
+    scheduler_name: str = ""
     scheduling_gates: tuple[_Gate, ...] = ()
     priority: Int32 | None = None
     priority_class_name: str = ""
@@ -86,7 +87,7 @@ def pod_of(pod: WirePod) -> Pod:
         namespace=metadata.namespace,
         name=metadata.name,
         created_ms=timestamp_ms(metadata.creation_timestamp),
-        scheduler=wire.scheduler_name,
+        scheduler=wire.scheduler_name or DEFAULT_SCHEDULER,
         spec=spec,
         labels=labels,
         submission=submission_of(labels, annotations),

@@ -33,6 +33,8 @@ class Manifests:
     """Every kind but the queue configuration, each in the order of the input."""
     others: list[Document]
     """The documents of other kinds, or of none."""
+    store: Store
+    """The objects as they were written, for what the model leaves out."""
 
 
 class _Reader(NamedTuple):
@@ -81,7 +83,7 @@ def load_cluster(documents: Iterable[Document], now_ms: int = 0) -> Manifests:
     objects[Kind.VOLUME_CLAIMS], objects[Kind.VOLUMES] = bind_volumes(
         objects[Kind.VOLUME_CLAIMS], objects[Kind.VOLUMES], objects[Kind.STORAGE_CLASSES]
     )
-    return Manifests(objects, others)
+    return Manifests(objects, others, store)
 
 
 def _reader_for(document: Document) -> _Reader | None:

@@ -1,12 +1,14 @@
+import asyncio
 import json
 import sys
+from contextlib import aclosing, closing
 
-import aiohttp
 import pytest
 from kubernetes_asyncio.config import incluster_config
 
 from moorage.kube import client
 from moorage.kube.client import KubeClient, connect
+from moorage.kube.connections import Connections
 from moorage.kube.credentials import CredentialSource
 from moorage.kube.paths import CORE, api_path
 from moorage.kube.responses import KubeError, Response, Unreachable
@@ -103,8 +105,8 @@ async def test_a_rejected_token_is_read_again_at_once(cluster, tmp_path):
     token = tmp_path / "token"
     token.write_text("expired")
     source = CredentialSource(cluster.plane.write_kubeconfig({"tokenFile": str(token)}))
-    async with aiohttp.ClientSession() as session:
-        kube = KubeClient(session, source, await source.load())
+    async with aclosing(Connections()) as connections:
+        kube = KubeClient(connections, source, await source.load())
         token.write_text(cluster.plane.admin_token + "\n")
         assert await whoami(kube) == "admin"
 
@@ -112,7 +114,7 @@ async def test_a_rejected_token_is_read_again_at_once(cluster, tmp_path):
 async def test_a_request_with_no_answer_times_out(cluster, monkeypatch):
     with proxied_kubeconfig(cluster.plane) as (proxy, kubeconfig):
         async with connect(kubeconfig) as kube:
-            monkeypatch.setattr(client, "_TIMEOUT", aiohttp.ClientTimeout(total=0.1))
+            monkeypatch.setattr(client, "REQUEST_TIMEOUT_S", 0.1)
             proxy.silence()
             with pytest.raises(Unreachable, match="no answer in time"):
                 await kube.get(NAMESPACES)
@@ -131,3 +133,43 @@ async def test_a_name_stays_a_name(cluster):
 def test_an_error_page_becomes_one_short_line():
     assert Response(502, b"<html>\n Bad\tGateway \xff</html>").message == "<html> Bad Gateway \ufffd</html>"
     assert len(Response(502, b"x" * 10**6).message) == 1000
+
+
+async def test_nothing_can_add_a_header(cluster):
+    assert "line break" in await failure_of(cluster.plane.write_kubeconfig({"token": "one\r\nImpersonate-User: two"}))
+    async with connect(cluster.kubeconfig) as kube:
+        with pytest.raises(ValueError, match="not a quoted URL path"):
+            await kube.get("/api HTTP/1.1\r\nImpersonate-User: two")
+
+
+async def test_an_abandoned_answer_never_reaches_the_next_request(cluster):
+    async with connect(cluster.kubeconfig) as kube:
+        for turns in range(30):
+            abandoned = asyncio.create_task(kube.get("/openapi/v3/api/v1"))
+            await asyncio.sleep(turns / 2000)
+            abandoned.cancel()
+            await asyncio.wait([abandoned])
+            assert (await kube.get(NAMESPACES)).json()["kind"] == "NamespaceList"
+
+
+async def test_requests_are_tunnelled_through_the_kubeconfigs_proxy(cluster, tmp_path):
+    asked = []
+
+    async def pump(reader, writer):
+        with closing(writer):
+            while data := await reader.read(1 << 16):
+                writer.write(data)
+
+    async def tunnel(reader, writer):
+        asked.append((await reader.readuntil(b"\r\n\r\n")).decode().split()[:2])
+        answers, upstream = await asyncio.open_connection("127.0.0.1", cluster.plane.url.rpartition(":")[2])
+        writer.write(b"HTTP/1.1 200 OK\r\n\r\n")
+        await asyncio.gather(pump(reader, upstream), pump(answers, writer), return_exceptions=True)
+
+    with closing(await asyncio.start_server(tunnel, "127.0.0.1", 0)) as proxy:
+        config, path = json.loads(cluster.kubeconfig.read_text()), tmp_path / "kubeconfig"
+        config["clusters"][0]["cluster"]["proxy-url"] = f"http://127.0.0.1:{proxy.sockets[0].getsockname()[1]}"
+        path.write_text(json.dumps(config))
+        async with connect(path) as kube:
+            assert await whoami(kube) == "admin"
+    assert asked == [["CONNECT", cluster.plane.url.removeprefix("https://")]]

@@ -3,7 +3,7 @@ from contextlib import asynccontextmanager
 import msgspec
 from structlog.testing import capture_logs
 
-from moorage.kube import client, watch
+from moorage.kube import connections, watch
 from moorage.kube.client import connect
 from moorage.kube.watch import Page, list_and_watch
 from tests.support import manifests as m
@@ -75,13 +75,13 @@ async def test_pages_then_changes_arrive_whole_however_large(cluster, api, monke
 async def test_a_dead_connection_is_noticed_and_the_watch_resumed(cluster, api, monkeypatch):
     monkeypatch.setattr(watch, "WATCH_SECONDS", 2)
     monkeypatch.setattr(watch, "SILENCE_GRACE_S", 0.5)
+    monkeypatch.setattr(connections, "CONNECT_TIMEOUT_S", 3)
     monkeypatch.setattr(watch, "PULSE_S", 0.05)
     with proxied_kubeconfig(cluster.plane) as (proxy, kubeconfig), capture_logs() as logs:
         async with mirror_of(kubeconfig) as mirror:
             await eventually_async(lambda: mirror.pulses)
             add_map(api, "before")
             await mirror.until("before")
-            monkeypatch.setattr(client, "CONNECT_TIMEOUT_S", 1)
             logs.clear()
             proxy.silence()
             add_map(api, "meanwhile")

@@ -3,7 +3,7 @@
 import asyncio
 import time
 from collections.abc import AsyncIterator, Mapping
-from contextlib import asynccontextmanager
+from contextlib import ExitStack, aclosing, asynccontextmanager, closing
 from functools import lru_cache
 from pathlib import Path
 from urllib.parse import urlencode
@@ -11,8 +11,8 @@ from urllib.parse import urlencode
 import aiohttp
 import msgspec
 import structlog
-from yarl import URL
 
+from moorage.kube.connections import CONNECT_TIMEOUT_S, TRANSPORT_ERRORS, Answer, Connections
 from moorage.kube.credentials import Credentials, CredentialSource
 from moorage.kube.responses import ApiError, KubeError, Response, Unreachable
 
@@ -26,42 +26,11 @@ Query = Mapping[str, str]
 
 REQUEST_TIMEOUT_S = 70
 """Just above the server's own limit of a minute, so that a request we give up on is no longer running there."""
-CONNECT_TIMEOUT_S = 10
 RENEW_TOKEN_AFTER_S = 60
 MIN_RELOAD_INTERVAL_S = 1
-_KEEP_ALIVE_S = 75  # The server closes idle connections after 90.
-
-_TIMEOUT = aiohttp.ClientTimeout(total=REQUEST_TIMEOUT_S, sock_connect=CONNECT_TIMEOUT_S)
-_TRANSPORT_ERRORS = (aiohttp.ClientError, OSError)
 
 _encode = msgspec.json.Encoder().encode
 log = structlog.get_logger()
-
-
-class Stream:
-    """A body that goes on arriving."""
-
-    def __init__(self, answer: aiohttp.ClientResponse) -> None:
-        self._answer = answer
-
-    @property
-    def ended(self) -> bool:
-        return self._answer.content.at_eof()
-
-    async def read(self) -> bytes:
-        """All that has arrived, as soon as there is any."""
-        return await self._answer.content.readany()
-
-    async def rest(self, seconds: float) -> None:
-        """Lets data gather undecrypted and unparsed, which costs far less than taking each piece as it comes."""
-        connection = self._answer.connection
-        transport = connection and connection.transport
-        if transport and not transport.is_closing():
-            transport.pause_reading()
-            await asyncio.sleep(seconds)
-            if not transport.is_closing():
-                transport.resume_reading()
-            await asyncio.sleep(0)
 
 
 class KubeClient:
@@ -70,8 +39,8 @@ class KubeClient:
     It opens a connection for each request in flight: callers bound their own concurrency.
     """
 
-    def __init__(self, session: aiohttp.ClientSession, source: CredentialSource, credentials: Credentials) -> None:
-        self._session = session
+    def __init__(self, connections: Connections, source: CredentialSource, credentials: Credentials) -> None:
+        self._connections = connections
         self._source = source
         self._credentials = credentials
         self._renew_at = time.monotonic() + RENEW_TOKEN_AFTER_S
@@ -100,52 +69,37 @@ class KubeClient:
     async def request(
         self, method: str, path: str, body: object = None, content_type: str = JSON, query: Query | None = None
     ) -> Response:
-        data = body if body is None or isinstance(body, bytes) else _encode(body)
+        data = b"" if body is None else body if isinstance(body, bytes) else _encode(body)
         try:
-            return await _read(await self._send(method, path, query, data, content_type, _TIMEOUT))
-        except _TRANSPORT_ERRORS as error:
+            answer = await self._send(method, _target(path, query), content_type, data, REQUEST_TIMEOUT_S)
+            return await answer.whole()
+        except TRANSPORT_ERRORS as error:
             raise self._unreachable(error) from error
 
     @asynccontextmanager
-    async def stream(self, path: str, query: Query, silence_limit_s: float) -> AsyncIterator[Stream]:
-        """The body of a long-running GET. Raises `ApiError` if it is refused."""
-        timeout = aiohttp.ClientTimeout(sock_connect=CONNECT_TIMEOUT_S, sock_read=silence_limit_s)
+    async def stream(self, path: str, query: Query, silence_limit_s: float) -> AsyncIterator[Answer]:
+        """A long-running GET. Raises `ApiError` if it is refused."""
         try:
-            async with await self._send("GET", path, query, None, JSON, timeout) as answer:
+            with closing(await self._send("GET", _target(path, query), JSON, b"", silence_limit_s)) as answer:
                 if answer.status != 200:
-                    raise ApiError(await _read(answer))
-                yield Stream(answer)
-        except _TRANSPORT_ERRORS as error:
+                    raise ApiError(await answer.whole())
+                yield answer
+        except TRANSPORT_ERRORS as error:
             raise self._unreachable(error) from error
 
-    async def _send(
-        self,
-        method: str,
-        path: str,
-        query: Query | None,
-        data: bytes | None,
-        content_type: str,
-        limits: aiohttp.ClientTimeout,
-        may_repeat: bool = True,
-    ) -> aiohttp.ClientResponse:
+    async def _send(self, method: str, target: str, content_type: str, body: bytes, silence_limit_s: float) -> Answer:
         if time.monotonic() > self._renew_at:
             await self._renew_token()
         used = self._credentials
-        answer = await self._session.request(
-            method,
-            _url(used.server, path, query),
-            data=data,
-            headers=_headers(content_type, used.authorization),
-            timeout=limits,
-            allow_redirects=False,
-            ssl=used.tls,
-            server_hostname=used.tls_server_name,
-            proxy=used.proxy,
-        )
-        if answer.status == 401 and may_repeat and await self._reload(used):
-            await answer.read()
-            return await self._send(method, path, query, data, content_type, limits, may_repeat=False)
-        return answer
+        answer = await self._connections.send(used, method, target, content_type, body, silence_limit_s)
+        if answer.status != 401:
+            return answer
+        with ExitStack() as rejection:
+            rejection.callback(answer.close)
+            if not await self._reload(used):
+                rejection.pop_all()
+                return answer
+        return await self._connections.send(self._credentials, method, target, content_type, body, silence_limit_s)
 
     async def _renew_token(self) -> None:
         self._renew_at = time.monotonic() + RENEW_TOKEN_AFTER_S
@@ -172,15 +126,8 @@ class KubeClient:
         return Unreachable(f"cannot reach Kubernetes at {self.server}: {text}")
 
 
-def _url(server: URL, path: str, query: Query | None) -> URL:
-    """Built from its parts, since parsing it would be a tenth of a request's cost."""
-    return URL.build(
-        scheme=server.scheme,
-        authority=server.raw_authority,
-        path=server.raw_path.rstrip("/") + path,
-        query_string=_query_string(tuple(query.items())) if query else "",
-        encoded=True,
-    )
+def _target(path: str, query: Query | None) -> str:
+    return f"{path}?{_query_string(tuple(query.items()))}" if query else path
 
 
 @lru_cache(maxsize=64)
@@ -188,31 +135,13 @@ def _query_string(pairs: tuple[tuple[str, str], ...]) -> str:
     return urlencode(pairs)
 
 
-@lru_cache(maxsize=16)
-def _headers(content_type: str, authorization: str) -> Mapping[str, str]:
-    # Compressing a list costs the server more than sending it.
-    headers = {"User-Agent": "moorage", "Accept": JSON, "Accept-Encoding": "identity", "Content-Type": content_type}
-    return headers | {"Authorization": authorization} if authorization else headers
-
-
-async def _read(answer: aiohttp.ClientResponse) -> Response:
-    body = await answer.read()
-    if answer.status < 400:
-        return Response(answer.status, body)
-    retry_after = answer.headers.get("Retry-After", "")
-    return Response(answer.status, body, float(retry_after) if retry_after.isdecimal() else 0)
-
-
 @asynccontextmanager
 async def connect(kubeconfig: str | Path | None = None) -> AsyncIterator[KubeClient]:
     """A client whose server has answered and accepted its credentials; else a `KubeError` of one line."""
     source = CredentialSource(kubeconfig)
     credentials = await source.load()
-    async with aiohttp.ClientSession(
-        connector=aiohttp.TCPConnector(limit=0, keepalive_timeout=_KEEP_ALIVE_S),
-        cookie_jar=aiohttp.DummyCookieJar(),
-    ) as session:
-        client = KubeClient(session, source, credentials)
+    async with aclosing(Connections()) as connections:
+        client = KubeClient(connections, source, credentials)
         await _greet(client)
         yield client
 

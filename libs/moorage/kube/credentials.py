@@ -20,12 +20,12 @@ LOAD_TIMEOUT_S = 30
 _LOOPBACK = ("localhost", "127.0.0.1", "::1")
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, eq=False)
 class Credentials:
     server: URL
     tls: ssl.SSLContext
     tls_server_name: str | None
-    proxy: str | None
+    proxy: URL | None
     authorization: str
 
 
@@ -46,7 +46,9 @@ class CredentialSource:
             if server.scheme not in ("http", "https") or not server.host:
                 raise ValueError(f"the server address {loaded.host!r} is not an http or https URL")
             proxy = loaded.proxy or _environment_proxy(server.scheme, server.host)
-            return Credentials(server, _tls(loaded), loaded.tls_server_name, proxy, _authorization(loaded))
+            return Credentials(
+                server, _tls(loaded), loaded.tls_server_name, URL(proxy) if proxy else None, _authorization(loaded)
+            )
         except Exception as error:  # The loader fails in many ways on a malformed file.
             raise self._unusable(error) from error
 
@@ -85,7 +87,10 @@ def _require_file(paths: str) -> None:
 
 
 def _authorization(loaded: Configuration) -> str:
-    return str(loaded.api_key.get("BearerToken", "")).strip()  # Token files often end in a newline.
+    value = str(loaded.api_key.get("BearerToken", "")).strip()  # Token files often end in a newline.
+    if not value.isprintable():
+        raise ValueError("the token has a line break or another control character in it")
+    return value
 
 
 def _tls(loaded: Configuration) -> ssl.SSLContext:

@@ -9,7 +9,8 @@ import msgspec
 import structlog
 from msgspec import Raw, Struct
 
-from moorage.kube.client import KubeClient, Query, Stream
+from moorage.kube.client import KubeClient, Query
+from moorage.kube.connections import Answer
 from moorage.kube.responses import ApiError, KubeError, Response
 
 PAGE_SIZE = 500
@@ -178,7 +179,7 @@ class _Reflector:
         self._retry_s = min(self._retry_s * 2, LAST_RETRY_S)
 
 
-async def _whole_lines(body: Stream) -> AsyncGenerator[bytes, None]:
+async def _whole_lines(body: Answer) -> AsyncGenerator[bytes, None]:
     """All the complete lines that have arrived, and nothing after each `PULSE_S` of silence."""
     partial = b""
     while not body.ended:

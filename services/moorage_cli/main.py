@@ -19,6 +19,10 @@ COMMANDS = {
     "scheduler-core": "Service: fold the log and decide where pods go.",
     "binder": "Service: carry decisions out against the API server.",
     "admission": "Service: send pods to Moorage and vouch for their users.",
+    "console": "Service: serve the web UI, the REST API and the cluster's metrics.",
+    "queues": "Print the queue tree with usage bars.",
+    "simulate": "Schedule manifests offline, in virtual time.",
+    "explain": "Say why a pod waits, live or from manifests.",
     "validate": "Check queue configurations and workloads' metadata.",
 }
 """A command `a-b` is the `command` of `moorage_cli.commands.a_b`."""

@@ -32,7 +32,7 @@ def serve(run: Pass, gang: Gang) -> None:
     if (gang.ref and GROUP_KINDS[gang.ref.api] in run.stale) or not all(map(run.can_judge, gang.shapes)):
         return
     quorum = gang.quorum()
-    parts = _parts(state, gang, quorum)
+    parts = parts_to_place(state, gang, quorum)
     if quorum.unknown or not parts:
         _await_members(run, gang, quorum)
         return
@@ -56,7 +56,7 @@ def serve(run: Pass, gang: Gang) -> None:
             _wait(run, gang, parts, blocker, why, verdict)
 
 
-def _parts(state: State, gang: Gang, quorum: Quorum) -> list[Part]:
+def parts_to_place(state: State, gang: Gang, quorum: Quorum) -> list[Part]:
     """Missing members first, so that their placeholders keep new nodes from standing empty."""
     intern, namespace = state.books.shapes.intern, gang.owner.namespace
     missing = [
@@ -150,7 +150,7 @@ def _gather(run: Pass, gang: Gang, parts: Sequence[Part]) -> tuple[bool, bool, s
             bundles.unseat(parts)
             bundles.seat_anywhere(state, parts, reachable[0] if reachable else None)
             has_room = any(part.slots for part in parts)
-            stuck = _why_short(state, gang, parts)
+            stuck = why_short(state, gang, parts)
         # A gang that these nodes can never hold keeps only the nodes that come while it waits.
         area = reachable[0] if reachable else _new_nodes(state, gang, before)
         bundles.unseat(parts)
@@ -190,7 +190,7 @@ def _new_nodes(state: State, gang: Gang, before: Sequence[Seat]) -> Mask:
     return new
 
 
-def _why_short(state: State, gang: Gang, parts: Sequence[Part]) -> str:
+def why_short(state: State, gang: Gang, parts: Sequence[Part]) -> str:
     short = next((part for part in parts if part.unseated), None)
     if short is None:
         return f"no single {gang.topology.key} has room for it" if gang.topology else "its pods do not fit together"

@@ -1,0 +1,54 @@
+"""Plays a scenario out: decide until there is nothing to say, then jump to the next moment that matters."""
+
+from collections import deque
+from collections.abc import Sequence
+
+from moorage.errors import MoorageError
+from moorage.offline.cluster import VirtualCluster
+from moorage.offline.log import Listener, VirtualLog
+from moorage.offline.patience import Patience
+from moorage.offline.scenario import Scenario
+
+_BINDS_PER_PASS = 2000
+_MAX_IDLE_PASSES = 10_000
+
+
+class Simulation:
+    def __init__(self, scenario: Scenario, listeners: Sequence[Listener] = ()) -> None:
+        self.log = VirtualLog(scenario, listeners)
+        self.cluster = VirtualCluster(self.log, scenario)
+        self.changed_ms = scenario.start_ms
+        """When something last happened."""
+        self._changes = deque(scenario.changes)
+        self._patience = Patience(self.log.engine, scenario.start_ms)
+
+    def run(self, until_ms: int | None = None) -> None:
+        """Ends at `until_ms`, or when nothing more would happen."""
+        log, cluster = self.log, self.cluster
+        while True:
+            before = cluster.changes
+            while self._changes and self._changes[0].time_ms <= log.now_ms:
+                cluster.apply(self._changes.popleft())
+            self._settle()
+            if cluster.changes != before:
+                self.changed_ms = log.now_ms
+                self._patience.renew(log.now_ms)
+            coming = (cluster.next_event_ms(), self._changes[0].time_ms if self._changes else None)
+            next_ms = self._patience.next_ms(log.now_ms, min((ms for ms in coming if ms is not None), default=None))
+            if next_ms is None or (until_ms is not None and next_ms > until_ms):
+                return
+            log.now_ms = max(next_ms, log.now_ms + 1)
+
+    def _settle(self) -> None:
+        log, cluster, idle = self.log, self.cluster, 0
+        while idle < _MAX_IDLE_PASSES:
+            before = cluster.changes
+            cluster.catch_up()
+            log.report()
+            frame = log.engine.decide(log.now_ms, _BINDS_PER_PASS)
+            if frame is None:
+                return
+            log.append(frame)
+            cluster.carry_out(frame)
+            idle = idle + 1 if cluster.changes == before else 0
+        raise MoorageError("the scheduler does not come to rest; please report this, with a recording (--record)")

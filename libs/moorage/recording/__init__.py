@@ -1,0 +1,1 @@
+"""Recordings of the log: the file, and what can be done with one."""

@@ -1,0 +1,64 @@
+"""`moorage simulate`"""
+
+import gc
+from contextlib import ExitStack
+
+import click
+
+from moorage.engine.engine import Engine
+from moorage.intake.documents import read_documents
+from moorage.model.frames import Frame
+from moorage.model.settings import Settings
+from moorage.offline.log import Listener
+from moorage.offline.manifests import scenario_of
+from moorage.offline.outcome import outcome_of
+from moorage.offline.simulation import Simulation
+from moorage.recording.files import create_recording
+from moorage.runtime.clock import now_ms
+from moorage_cli.commands.scheduler_core import settings_options
+from moorage_cli.options import output_option
+from moorage_cli.times import parse_duration
+from moorage_cli.views.simulations import outcome_lines
+from moorage_cli.views.text import Progress, echo_json, echo_lines, span
+
+
+@click.command("simulate")
+@click.argument("paths", metavar="FILE...", nargs=-1, required=True)
+@click.option("--until", metavar="DURATION", callback=parse_duration, help="Stop after this much virtual time.")
+@click.option("--timed", is_flag=True, help="Pods arrive at their creationTimestamp, and not all at the start.")
+@click.option("--record", type=click.Path(dir_okay=False), help="Also write a recording to this file.")
+@settings_options
+@output_option
+def command(
+    paths: tuple[str, ...], until: int | None, timed: bool, record: str | None, settings: Settings, output: str
+) -> None:
+    """Schedule manifests offline, in virtual time, until nothing more would happen.
+
+    A FILE holds nodes, pods, workloads, queue configurations and descheduler policies, as written or as kubectl dumps
+    them. It may be a folder, or - for standard input.
+    """
+    if record == "-":
+        raise click.BadParameter("standard output has the result; name a file", param_hint="--record")
+    gc.set_threshold(100_000, 50, 100)
+    scenario = scenario_of(read_documents(paths), settings, now_ms() // 1000 * 1000, timed)
+    for note in scenario.notes:
+        echo_lines([f"Note: {note}"], err=True)
+    with Progress() as progress, ExitStack() as files:
+
+        def show_progress(engine: Engine, frame: Frame) -> None:
+            if progress.due:
+                waiting = sum(len(ask.pods) for ask in engine.state.agenda.asks.values())
+                placed = engine.state.priorities.total()
+                progress.show(f"at {span(frame.time_ms - scenario.start_ms)}: {placed:,} running, {waiting:,} waiting")
+
+        listeners: list[Listener] = [show_progress]
+        if record:
+            writer = files.enter_context(create_recording(record, "simulation"))
+            listeners.append(lambda engine, frame: writer.add(engine.position, frame))
+        simulation = Simulation(scenario, listeners)
+        simulation.run(None if until is None else scenario.start_ms + until)
+    outcome = outcome_of(simulation, scenario.start_ms)
+    if output == "json":
+        echo_json(outcome)
+    else:
+        echo_lines(outcome_lines(outcome))

@@ -4,7 +4,9 @@ import shutil
 
 import pytest
 
+from moorage.local.scratch import reserved_port
 from tests.support import manifests as m
+from tests.support.admission import prepare, replica, wait_until_called
 from tests.support.waiting import eventually
 
 CONFIGS = "yunikorn-configs"
@@ -96,3 +98,19 @@ def test_the_last_good_config_and_usage_outlive_the_log_and_every_service(api, s
     (held,) = {"d", "e"} - api.wait_bound(3).keys()
     waits(api, held, "QuotaExceeded")
     assert len(api.placements()) == 3
+
+
+def test_with_admission_a_plain_deployment_is_held_to_its_authors_access_and_limit(sandbox, api, stack, tmp_path):
+    limit = "{users: [sue], maxresources: {vcore: 2}}"
+    configure(api, f"partitions: [{{queues: [{{name: team, submitacl: ' dev', limits: [{limit}]}}]}}]")
+    stack.start()
+    with reserved_port() as port, replica(prepare(sandbox.plane, api), port, tmp_path / "admission.log"):
+        wait_until_called(api)
+        template = m.pod("web", cpu=1, scheduler=None, labels={"applicationId": "web", "queue": "root.team"})
+        api.as_user("sue", ["dev"]).create(m.workload("Deployment", template, replicas=3))
+        submit(api.as_user("bob", ["sales"]), "outsider")
+
+        bound = api.wait_bound(2)
+        names = eventually(lambda: {pod["metadata"]["name"] for pod in api.list("Pod")} - {"outsider", *bound})
+        assert "user sue in queue root.team" in waits(api, names.pop(), "QuotaExceeded")
+        eventually(lambda: "'bob' may not submit" in api.get("Pod", "outsider")["status"].get("message", ""))

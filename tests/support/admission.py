@@ -55,7 +55,7 @@ def prepare(plane, api):
 
 
 def replica(kubeconfig, port, log, *arguments):
-    argv = [*MOORAGE, "admission", f"--kubeconfig={kubeconfig}", f"--url=https://127.0.0.1:{port}", *arguments]
+    argv = [*MOORAGE, "admission", f"--kubeconfig={kubeconfig}", f"--webhook-url=https://127.0.0.1:{port}", *arguments]
     return Process("admission", argv, log=log)
 
 

@@ -24,7 +24,7 @@ def _given_certificate(tls_cert: Path | None, tls_key: Path | None, tls_ca: Path
     if tls_cert and tls_key:
         return GivenCertificate(tls_cert, tls_key, tls_ca)
     if tls_cert or tls_key or tls_ca:
-        raise click.UsageError("a given certificate needs both --tls-cert and --tls-key")
+        raise click.UsageError("a given certificate needs both --webhook-cert and --webhook-key")
     return None
 
 
@@ -35,7 +35,7 @@ def _port_in(url: str) -> int | None:
             raise ValueError("give it as https://HOST:PORT")
         return parts.port
     except ValueError as error:
-        raise click.BadParameter(str(error), param_hint="--url") from error
+        raise click.BadParameter(str(error), param_hint="--webhook-url") from error
 
 
 def _admission_options(
@@ -71,23 +71,45 @@ admission_options = option_group(
     ),
     conflicts=conflicts_option,
     url=option(
-        "--url",
+        "--webhook-url",
+        "url",
         default="",
         help="Register the webhooks at this https:// address instead of a Service, as on a local sandbox.",
     ),
     port=option(
-        "--webhook-port", "port", type=PORT, help=f"By default the port of --url, or else {AdmissionOptions.port}."
+        "--webhook-port",
+        "port",
+        type=PORT,
+        help=f"By default the port of --webhook-url, or else {AdmissionOptions.port}.",
     ),
     address=option(
         "--webhook-address",
         "address",
-        help="Where the webhooks listen. By default 127.0.0.1 if --url is on loopback, or else every address.",
+        help="Where the webhooks listen. By default 127.0.0.1 if --webhook-url is on loopback, or else every address.",
     ),
-    service_name=option("--service-name", default=AdmissionOptions.service_name, help="The Service, in --namespace."),
-    service_port=option("--service-port", type=PORT, default=AdmissionOptions.service_port, help="The Service's port."),
-    tls_cert=option("--tls-cert", type=FILE, help="Use this certificate instead of making one. It is read again live."),
-    tls_key=option("--tls-key", type=FILE, help="The certificate's key."),
-    tls_ca=option("--tls-ca", type=FILE, help="Its authority. Without it, the registration's caBundle is left alone."),
+    service_name=option(
+        "--webhook-service", "service_name", default=AdmissionOptions.service_name, help="The Service, in --namespace."
+    ),
+    service_port=option(
+        "--webhook-service-port",
+        "service_port",
+        type=PORT,
+        default=AdmissionOptions.service_port,
+        help="The Service's port.",
+    ),
+    tls_cert=option(
+        "--webhook-cert",
+        "tls_cert",
+        type=FILE,
+        help="Use this certificate instead of making one. It is read again live.",
+    ),
+    tls_key=option("--webhook-key", "tls_key", type=FILE, help="The certificate's key."),
+    tls_ca=option(
+        "--webhook-ca",
+        "tls_ca",
+        type=FILE,
+        help="Its authority. Without it, the registration's caBundle is left alone.",
+    ),
 )
 
 

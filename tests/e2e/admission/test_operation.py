@@ -119,7 +119,11 @@ def test_given_certificates_are_used_and_read_again_and_the_options_apply(api, s
         (tmp_path / "ca.pem").write_bytes(authority.certificate_pem)
 
     write_certificate()
-    files = [f"--tls-cert={tmp_path}/tls.pem", f"--tls-key={tmp_path}/tls.pem", f"--tls-ca={tmp_path}/ca.pem"]
+    files = [
+        f"--webhook-cert={tmp_path}/tls.pem",
+        f"--webhook-key={tmp_path}/tls.pem",
+        f"--webhook-ca={tmp_path}/ca.pem",
+    ]
     start(*files, "--conflicts=warn", "--assign-scheduler=yunikorn")
     wait_until_called(api)
     assert api.find("Secret", SECRET, "moorage") is None
@@ -141,16 +145,32 @@ def test_given_certificates_are_used_and_read_again_and_the_options_apply(api, s
     assert handshake(port, tmp_path / "ca.pem")
 
 
+def test_without_a_url_it_registers_its_service_and_has_a_certificate_for_that_name(api, start, port, tmp_path):
+    start("--webhook-url=", "--webhook-address=127.0.0.1", f"--webhook-port={port}")
+    registration = eventually(lambda: api.find("MutatingWebhookConfiguration", "zz-moorage-mutations"))
+    service = {"namespace": "moorage", "name": "moorage-admission", "port": 443, "path": "/mutate"}
+    assert registration["webhooks"][0]["clientConfig"]["service"] == service
+    trust = {"ca_certs": registered_bundle(api, tmp_path), "server_hostname": "moorage-admission.moorage.svc"}
+    with urllib3.HTTPSConnectionPool("127.0.0.1", port, **trust) as client:
+        assert client.request("GET", "/health").status == 200
+
+
 @pytest.mark.parametrize(
     ("argument", "message"),
     [
-        ("--url=http://127.0.0.1:1", "https://HOST:PORT"),
+        ("--webhook-url=http://127.0.0.1:1", "https://HOST:PORT"),
         ("--assign-scheduler=nobody", "nobody would schedule"),
-        (f"--tls-cert={__file__}", "both --tls-cert and --tls-key"),
+        (f"--webhook-cert={__file__}", "both --webhook-cert and --webhook-key"),
         ("--namespace=absent", "cannot write the Secret absent/"),
     ],
 )
 def test_bad_options_give_one_clear_line(cluster, port, argument, message):
-    argv = [*MOORAGE, "admission", f"--kubeconfig={cluster.kubeconfig}", f"--url=https://127.0.0.1:{port}", argument]
+    argv = [
+        *MOORAGE,
+        "admission",
+        f"--kubeconfig={cluster.kubeconfig}",
+        f"--webhook-url=https://127.0.0.1:{port}",
+        argument,
+    ]
     done = subprocess.run(argv, capture_output=True, text=True, timeout=60)
     assert done.returncode != 0 and message in done.stderr and "Traceback" not in done.stderr

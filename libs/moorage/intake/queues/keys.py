@@ -99,7 +99,7 @@ _WITHOUT_EFFECT: dict[str, tuple[Callable[[str], object], str]] = {
     "event.maxStreams": (str, "the log holds the history"),
     "event.maxStreamsPerHost": (str, "the log holds the history"),
     "event.RESTResponseSize": (str, "the log holds the history"),
-    "admissionController.webHook.amServiceName": (str, "set the admission service's --service-name"),
+    "admissionController.webHook.amServiceName": (str, "set the admission service's --webhook-service"),
     "admissionController.webHook.schedulerServiceAddress": (str, "the admission service checks queues by itself"),
 }
 

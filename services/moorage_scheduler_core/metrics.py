@@ -2,10 +2,9 @@
 
 from collections import Counter as Tally
 from collections.abc import Iterator
-from contextlib import contextmanager
 
 from moorage.engine.engine import Engine
-from prometheus_client import REGISTRY, Counter, Histogram
+from prometheus_client import Counter, Histogram
 from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
@@ -20,11 +19,20 @@ DECIDE_SECONDS = Histogram(
 COMMIT_SECONDS = Histogram(
     "moorage_core_commit_seconds", "From the end of a pass until its frame is folded", buckets=LATENCY_BUCKETS
 )
+YUNIKORN_LATENCIES = [
+    Histogram(
+        f"yunikorn_scheduler_scheduling_{name}_milliseconds",
+        "Time of a pass that decided something. As in YuniKorn, the values are seconds",
+        buckets=[10.0**power for power in range(-4, 4)],
+    )
+    for name in ("latency", "cycle")
+]
 DECISIONS = Counter("moorage_core_decisions", "Decisions appended by this replica", ["kind"])
 
 
 def count_pass(decided: Decided, decide_s: float, commit_s: float) -> None:
-    DECIDE_SECONDS.observe(decide_s)
+    for histogram in (DECIDE_SECONDS, *YUNIKORN_LATENCIES):
+        histogram.observe(decide_s)
     COMMIT_SECONDS.observe(commit_s)
     for kind, count in Tally(type(decision) for decision in decided.decisions).items():
         DECISIONS.labels(kind.__struct_config__.tag).inc(count)
@@ -45,13 +53,3 @@ class EngineCollector(Collector):
         for kind in Kind:
             stale.add_metric([kind], kind in stale_kinds)
         yield stale
-
-
-@contextmanager
-def exporting(engine: Engine) -> Iterator[None]:
-    collector = EngineCollector(engine)
-    REGISTRY.register(collector)
-    try:
-        yield
-    finally:
-        REGISTRY.unregister(collector)

@@ -14,8 +14,9 @@ from moorage.bus.session import stay_on_log
 from moorage.bus.upkeep import Upkeep
 from moorage.model.settings import Settings
 from moorage.runtime.health import Health
+from moorage.runtime.metrics import exporting
 from moorage_scheduler_core.leader import lead
-from moorage_scheduler_core.metrics import exporting
+from moorage_scheduler_core.metrics import EngineCollector
 
 
 @dataclass(frozen=True)
@@ -30,7 +31,7 @@ class SchedulerCore:
     async def _follow(self, log: Log, health: Health) -> None:
         with health.readiness("checkpoint", lambda: False):
             follower = await Follower.start(log, Engine)
-        with follower.reporting_to(health), exporting(follower.engine):
+        with follower.reporting_to(health), exporting(EngineCollector(follower.engine)):
             async with asyncio.TaskGroup() as tasks:
                 tasks.create_task(follower.run())
                 await follower.until_caught_up()

@@ -24,13 +24,14 @@ ABANDONED_AFTER_S = 60
 
 
 @contextmanager
-def reserved_port() -> Iterator[int]:
+def reserved_port(*preferred: int) -> Iterator[int]:
     """A free TCP port. Holding its UDP twin keeps other callers off it, even while its server restarts."""
-    for port in random.SystemRandom().sample(PORTS, 100):
+    for port in (*preferred, *random.SystemRandom().sample(PORTS, 100)):
         with socket.socket(type=socket.SOCK_DGRAM) as reservation:
             try:
                 reservation.bind((LOOPBACK, port))
                 with socket.socket() as trial:
+                    trial.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, port in preferred)
                     trial.bind((LOOPBACK, port))
             except OSError:
                 continue

@@ -1,10 +1,12 @@
 """The HTTP endpoints for probes and for Prometheus."""
 
+import asyncio
 from collections.abc import AsyncIterator, Callable
 from contextlib import AsyncExitStack, asynccontextmanager
+from dataclasses import dataclass
 
 from aiohttp import web
-from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
+from prometheus_client import CONTENT_TYPE_LATEST, REGISTRY, Metric, generate_latest
 
 from moorage.errors import MoorageError
 from moorage.runtime.health import Health
@@ -18,7 +20,7 @@ async def serve_probes(health: Health, options: ServiceOptions) -> AsyncIterator
     if options.health_port is not None:
         routes[options.health_port] = [_probe("/healthz", health.stalled), _probe("/readyz", health.not_ready)]
     if options.metrics_port is not None:
-        routes.setdefault(options.metrics_port, []).append(web.get("/metrics", _metrics))
+        routes.setdefault(options.metrics_port, []).append(web.get("/metrics", serve_metrics))
     async with AsyncExitStack() as stack:
         for port, served in routes.items():
             app = web.Application()
@@ -33,6 +35,14 @@ async def serve_probes(health: Health, options: ServiceOptions) -> AsyncIterator
         yield
 
 
+@dataclass
+class _Collected:
+    families: list[Metric]
+
+    def collect(self) -> list[Metric]:
+        return self.families
+
+
 def _probe(path: str, failing: Callable[[], list[str]]) -> web.RouteDef:
     async def answer(_: web.Request) -> web.Response:
         names = failing()
@@ -41,5 +51,7 @@ def _probe(path: str, failing: Callable[[], list[str]]) -> web.RouteDef:
     return web.get(path, answer)
 
 
-async def _metrics(_: web.Request) -> web.Response:
-    return web.Response(body=generate_latest(), headers={"Content-Type": CONTENT_TYPE_LATEST})
+async def serve_metrics(_: web.Request) -> web.Response:
+    # Collectors read live state, so they run here. Writing out many thousands of samples need not hold the loop up.
+    body = await asyncio.to_thread(generate_latest, _Collected(list(REGISTRY.collect())))
+    return web.Response(body=body, headers={"Content-Type": CONTENT_TYPE_LATEST})

@@ -12,14 +12,16 @@ from moorage.bus.options import BusOptions
 from moorage.local.interrupts import until_interrupted
 from moorage.local.nats_server import nats_server
 from moorage.local.processes import Process
+from moorage.local.scratch import reserved_port
 from moorage.local.supervisor import keep_alive, stop_all
 from moorage_cli.main import MOORAGE
 from moorage_cli.options import kubeconfig_option, option
 from moorage_cli.preflight import check_connections
 from moorage_cli.service_options import bus_options
 from moorage_cli.umbrella import Umbrella, given_variables
+from moorage_console.options import ConsoleOptions
 
-SERVICES = {"watcher": True, "scheduler-core": True, "binder": True, "admission": False}
+SERVICES = {"watcher": True, "scheduler-core": True, "binder": True, "console": True, "admission": False}
 """Each service, and whether it runs unless `--with` or `--without` says otherwise."""
 
 PORT_VARIABLES = ("MOORAGE_HEALTH_PORT", "MOORAGE_METRICS_PORT")
@@ -36,7 +38,8 @@ def command(added: tuple[str, ...], left_out: tuple[str, ...], kubeconfig: Path 
     """Run all services as child processes, and restart any that dies.
 
     Without --nats-url it starts a nats-server of its own, on loopback. Each other option goes to the services that
-    have it. The services' health and metrics ports count up from the ones given.
+    have it. The services' health and metrics ports count up from the ones given. The console takes a free port if
+    its default is in use, and logs its address.
     """
     own_nats = click.get_current_context().get_parameter_source("nats_url") is ParameterSource.DEFAULT
     with until_interrupted(), ExitStack() as running:
@@ -48,6 +51,8 @@ def command(added: tuple[str, ...], left_out: tuple[str, ...], kubeconfig: Path 
             servers.append(nats)
             variables["MOORAGE_NATS_URL"] = nats.url
             _report(f"started nats-server; other commands reach it with --nats-url {nats.url}")
+        if "console" not in left_out and not variables.get("MOORAGE_CONSOLE_PORT"):
+            variables["MOORAGE_CONSOLE_PORT"] = str(running.enter_context(reserved_port(ConsoleOptions.port)))
         services = [
             Process(name, [*MOORAGE, name], env=variables | _ports(variables, index))
             for index, (name, by_default) in enumerate(SERVICES.items())

@@ -15,9 +15,11 @@ from rich.text import Text
 from moorage.errors import MoorageError
 from moorage.local.nats_server import nats_server
 from moorage.local.processes import Process
+from moorage.local.scratch import reserved_port
 from moorage.local.supervisor import watch_over
 from moorage_cli.main import MOORAGE
 from moorage_cli.options import DEFAULT_NAMESPACE
+from moorage_console.options import ConsoleOptions
 from moorage_sandbox.binaries import program
 from moorage_sandbox.control_plane import ControlPlane
 from moorage_sandbox.sandbox import Nodes, sandbox
@@ -32,13 +34,14 @@ Object = dict[str, Any]
 def tour() -> NoReturn:
     console = Console(highlight=False, markup=False, soft_wrap=True)
     console.print(f"Starting etcd, kube-apiserver, kube-controller-manager and {NODES.count} simulated nodes")
-    with nats_server() as nats, sandbox(NODES, DEFAULT_NAMESPACE) as plane:
-        argv = [*MOORAGE, "run", f"--kubeconfig={plane.kubeconfig}", f"--nats-url={nats.url}"]
+    with nats_server() as nats, sandbox(NODES, DEFAULT_NAMESPACE) as plane, reserved_port(ConsoleOptions.port) as port:
+        argv = [*MOORAGE, "run", f"--kubeconfig={plane.kubeconfig}", f"--nats-url={nats.url}", f"--console-port={port}"]
         with Process("moorage run", argv, log=plane.folder / "moorage.log") as moorage:
             console.print(f"Starting Moorage and submitting {WORKLOAD}")
             console.print(_kubectl(plane, "apply", f"--filename={WORKLOAD}"))
             _show_placing(console, plane, moorage)
             console.print(
+                f"\nThe console is at {ConsoleOptions(port=port).url}\n"
                 "\nThe cluster stays up. In another terminal:\n\n"
                 f"  export KUBECONFIG={plane.kubeconfig} MOORAGE_NATS_URL={nats.url}\n"
                 f'  export PATH="$PATH:{program("kubectl").parent}"   # if you have no kubectl\n'

@@ -12,6 +12,7 @@ from moorage.engine.fold import gang_life, gangs
 from moorage.engine.fold.admission import apply_namespace_quota
 from moorage.engine.fold.binding import make_ready
 from moorage.engine.fold.configuration import apply_policies
+from moorage.engine.fold.loose_ends import charge_loose_end
 from moorage.engine.fold.objects import index_object
 from moorage.engine.fold.occupancy import occupy, set_doom
 from moorage.engine.fold.queueing import enqueue, set_flagged
@@ -62,6 +63,7 @@ def save(state: State) -> list[Part]:
             alarms=sorted((*timer, when) for timer, when in state.timers.deadlines.items()),
             preparing=sorted(state.preparing),
             unadmitted=sorted(state.unadmitted),
+            loose_ends=[state.loose_ends[uid] for uid in sorted(state.loose_ends)],
         )
     )
     return parts
@@ -136,7 +138,7 @@ def _saved_gang(gang: Gang) -> SavedGang:
         group=gang.ref,
         standing=gang.standing,
         settled=gang.settled,
-        refused=gang.refused,
+        broken=gang.broken,
         flagged=gang.flagged,
         last_old_node=gang.last_old_node,
         ordered=tuple(gang.ordered.items()),
@@ -151,7 +153,7 @@ def _restore_gang(state: State, saved: SavedGang) -> None:
         saved.id, state.applications[saved.app_id], saved.key, saved.owner, saved.group
     )
     gang.group = gangs.find_group(state, saved.group) if saved.group else None
-    gang.standing, gang.settled, gang.refused = saved.standing, saved.settled, saved.refused
+    gang.standing, gang.settled, gang.broken = saved.standing, saved.settled, saved.broken
     gang.last_old_node, gang.ordered, gang.reported = saved.last_old_node, dict(saved.ordered), saved.reported
     gang.placeholders_made, gang.placeholders_refused = saved.placeholders_made, saved.placeholders_refused
     gang_life.set_flagged(gang, saved.flagged)
@@ -201,6 +203,7 @@ def _restore_pod(state: State, saved: SavedPod) -> Entry:
         occupy(state, (entry,), (state.nodes.slot_of(saved.node),), saved.stage)
     if saved.gang:
         gangs.enlist(state, entry, state.gangs[saved.gang])
+    gangs.note_success(state, entry, True)
     if saved.doom:
         set_doom(state, entry, saved.doom)
     return entry
@@ -246,6 +249,8 @@ def _restore_binding(state: State, work: Work) -> None:
         gang.staged = {
             uid: each for uid, each in gang.members.items() if each.stage is Stage.PLACED and uid not in ready
         }
+    for end in work.loose_ends:
+        charge_loose_end(state, end, 1)
     state.in_flight = dict(work.in_flight)
     state.preparing = {uid: state.pods[uid] for uid in work.preparing}
 

@@ -19,9 +19,10 @@ from moorage.engine.timers import Timers
 from moorage.engine.waiting.agenda import Agenda
 from moorage.engine.waiting.asks import Lot
 from moorage.engine.waiting.gangs import Gang
-from moorage.model.checkpoints import PastApplication, Stage
+from moorage.model.checkpoints import LooseEnd, PastApplication, Stage
 from moorage.model.cluster import PriorityClass
 from moorage.model.decisions import Decision
+from moorage.model.gangs import GroupRef
 from moorage.model.objects import ClusterObject, Kind
 from moorage.model.pods import Pod
 from moorage.model.queues import QueueConfig
@@ -46,6 +47,8 @@ class Stirs:
     """Nodes or namespaces changed, which can change what any pod's inter-pod rules allow anywhere."""
     lots: dict[Lot, None] = field(default_factory=dict)
     """Parked by a pass that had not seen the latest changes."""
+    spent: dict[Lot, None] = field(default_factory=dict)
+    """Parked by this frame, and not to be woken by what its own asks did to their holds."""
     gangs: dict[Gang, None] = field(default_factory=dict)
     arrivals: dict[str, Entry] = field(default_factory=dict)
     """Pods to be given an application or a place in line."""
@@ -90,12 +93,15 @@ class State:
         self.applications: dict[str, Application] = {}
         self.past: deque[PastApplication] = deque(maxlen=_PAST_APPLICATIONS)
         self.gangs: dict[str, Gang] = {}
+        self.succeeded: dict[tuple[GroupRef, str], dict[str, Entry]] = {}
+        """By PodGroup and controller. They count towards the minimum for that controller's later pods."""
         self.agenda = Agenda(self.rules, self.timers)
         self.holds = Holds(self.books, self.queues, self.applications)
         self.replacements: dict[str, dict[str, None]] = {}
         """The claimants of room for replacements, by controller."""
 
         self.preparing: dict[str, Entry] = {}
+        self.loose_ends: dict[str, LooseEnd] = {}
         self.ready: dict[int, dict[str, Entry]] = {}
         """Placed pods whose binds can be ordered, by priority."""
         self.in_flight: dict[str, int] = {}

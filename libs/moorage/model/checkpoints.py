@@ -55,6 +55,16 @@ class Doom(Record, frozen=True):
     cause: EvictionCause | None = None
 
 
+class LooseEnd(Record, frozen=True):
+    """Writes that were ordered for a pod which no longer has its place."""
+
+    pod: Pod
+    node: str
+    steps: tuple[Step, ...]
+    attempt: int
+    undoing: bool
+
+
 class SavedPod(Record, frozen=True):
     pod: Pod
     serial: int
@@ -124,7 +134,7 @@ class SavedGang(Record, frozen=True):
     group: GroupRef | None
     standing: Standing | None
     settled: bool
-    refused: bool
+    broken: bool
     flagged: Resources
     last_old_node: int
     ordered: tuple[tuple[str, str], ...]
@@ -149,6 +159,7 @@ class Alarm(StrEnum):
     REBIND = "rebind"
     PREPARE = "prepare"
     PREPARE_AGAIN = "prepare-again"
+    LOOSE_END = "loose-end"
     HOLD = "hold"
     DOOM = "doom"
     GANG = "gang"
@@ -201,6 +212,7 @@ class Work(Record, frozen=True, tag="work"):
     alarms: list[tuple[Alarm, str, int]]
     preparing: list[str]
     unadmitted: list[str]
+    loose_ends: list[LooseEnd]
 
 
 Part = Summary | Objects | Applications | Gangs | Pods | Work

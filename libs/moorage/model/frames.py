@@ -67,7 +67,7 @@ class Reported(Record, frozen=True, tag="reported"):
     time_ms: int
     results: list[Result]
     delivery: int = 1
-    """Above 1, another binder has had the same orders and may yet carry them out."""
+    """Above 1, another binder has had the same orders, and its binds and preparations were not made again."""
 
 
 Frame = Observed | Led | Decided | Reported

@@ -12,6 +12,7 @@ from moorage.bus.log import Log
 from moorage.kube.client import KubeClient
 from moorage.kube.responses import KubeError
 from moorage.model.decisions import Bind, CreatePlaceholders, Evict, Order, Prepare, RemovePlaceholders
+from moorage.model.pods import PodRef
 from moorage.model.results import Action, Outcome, Result
 from moorage.runtime.clock import now_ms
 from moorage_binder.notices.events import Events
@@ -24,6 +25,7 @@ from moorage_binder.orders.preparation import prepare
 from moorage_binder.throttle import Throttle
 
 MAX_FRAMES_HELD = 512
+_REDELIVERED = "another binder had this order first"
 
 RESULTS = Counter("moorage_binder_results", "Orders carried out", ["action", "outcome"])
 DELAY = Histogram("moorage_binder_frame_seconds", "From a frame's decision until its last order was carried out")
@@ -51,7 +53,9 @@ class Orders:
         context = Context(self.kube, self.throttle, self.events, delivery.frame.time_ms, lambda: delivery.expired)
         async with asyncio.TaskGroup() as orders:
             for decision in delivery.frame.decisions:
-                if isinstance(decision, Order):
+                if delivery.count > 1 and isinstance(decision, Bind | Prepare):
+                    context.results.append(_left_to_the_core(decision))
+                elif isinstance(decision, Order):
                     orders.create_task(self._carry_out(context, decision))
         await delivery.finish(context.results)
         _count(context)
@@ -73,6 +77,14 @@ class Orders:
             pass
         except Exception:  # Dying would bring the frame back to kill the next binder, and stop every other pod.
             logger.exception("cannot carry an order out", order=type(order).__name__)
+
+
+def _left_to_the_core(order: Bind | Prepare) -> Result:
+    """The first delivery may have been refused and its room given away, so only the core can ask for another try."""
+    if isinstance(order, Prepare):
+        return Result(Action.PREPARE, order.pod, order.node, order.attempt, Outcome.UNKNOWN, _REDELIVERED)
+    pod = PodRef(order.uid, order.namespace, order.name)
+    return Result(Action.BIND, pod, order.node, order.attempt, Outcome.UNKNOWN, _REDELIVERED)
 
 
 async def _prepare(context: Context, order: Prepare) -> None:

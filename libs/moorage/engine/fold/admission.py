@@ -68,7 +68,7 @@ def _admit(state: State, entry: Entry) -> None:
     if pod.finished:
         gangs.join_as_finished(state, entry)
         return
-    if not placed and (pod.gated or pod.terminating or entry.stage is not Stage.IDLE):
+    if not placed and (pod.gated or pod.terminating or entry.stage is not Stage.IDLE or pod.uid in state.loose_ends):
         return
     app = entry.app or _join_application(state, entry)
     if app is None:

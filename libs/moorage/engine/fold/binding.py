@@ -6,6 +6,7 @@ from itertools import takewhile
 from msgspec.structs import replace
 
 from moorage.engine.entries import Entry
+from moorage.engine.fold.loose_ends import fold_loose_result, leave_loose, loose_end_of
 from moorage.engine.fold.occupancy import occupy, set_stage, stop_binding, vacate
 from moorage.engine.fold.queueing import dequeue, free_room, tell
 from moorage.engine.provisioning import Progress
@@ -88,8 +89,12 @@ def fold_bind_result(state: State, result: Result, delivery: int) -> None:
     entry = state.pods.get(result.pod.uid)
     if entry is None or entry.stage not in (Stage.BINDING, Stage.PLACED):
         return
-    # A second delivery answers for itself, but the binder that had the first has not.
-    entry.unanswered += min(delivery, 3) - 2
+    if delivery > 1:
+        # Only a first delivery is carried out, so the binder that had it may yet post.
+        if result.attempt == entry.attempt:
+            order_again(state, entry)
+        return
+    entry.unanswered -= 1
     if result.outcome is Outcome.UNKNOWN:
         entry.setbacks = replace(entry.setbacks or Setbacks(), unsure_until_ms=state.now_ms + _REQUEST_LIFETIME_MS)
     if result.attempt != entry.attempt or entry.stage is not Stage.BINDING:
@@ -106,15 +111,19 @@ def fold_bind_result(state: State, result: Result, delivery: int) -> None:
 
 
 def fold_prepare_result(state: State, result: Result) -> None:
+    if end := state.loose_ends.get(result.pod.uid):
+        fold_loose_result(state, end, result)
+        return
     entry = state.pods.get(result.pod.uid)
     if entry is None or entry.stage is not Stage.PREPARING or result.attempt != entry.attempt:
         return
     state.in_flight.pop(result.pod.uid, None)
-    if result.outcome is Outcome.DONE:
-        state.preparing[result.pod.uid] = entry
-        check_preparation(state, entry)
-    elif result.outcome is Outcome.UNKNOWN:
+    if result.outcome is Outcome.UNKNOWN:
         state.timers.set(Alarm.PREPARE_AGAIN, result.pod.uid, state.now_ms + 2000)
+        return
+    state.preparing[result.pod.uid] = entry
+    if result.outcome is Outcome.DONE:
+        check_preparation(state, entry)
     else:
         give_up(state, entry, f"preparing its volumes and devices on node {result.node} failed: {result.detail}")
 
@@ -148,8 +157,8 @@ def give_up(state: State, entry: Entry, why: str) -> None:
     node = state.nodes.names[entry.slot]
     shunned = (*(entry.setbacks.shunned if entry.setbacks else ()), node)[-_MAX_SHUNNED:]
     entry.setbacks = Setbacks(_setback_count(entry) + 1, shunned)
-    if entry.gang:
-        entry.gang.refused = True
+    if entry.gang and entry.essential and not entry.gang.settled:
+        entry.gang.broken = True
     unplace(state, entry)
     entry.stage = Stage.ASIDE
     tell(state, entry, Wait.BIND_REFUSED, why)
@@ -157,10 +166,9 @@ def give_up(state: State, entry: Entry, why: str) -> None:
 
 
 def unplace(state: State, entry: Entry) -> None:
-    if entry.steps:
-        node = state.nodes.names[entry.slot]
-        state.outbox.append(Prepare(entry.pod.ref, node, 0, entry.steps, undo=True))
+    end = loose_end_of(state, entry)
     vacate(state, entry)
+    leave_loose(state, end)
     entry.essential = False
     state.stirs.arrivals[entry.pod.uid] = entry
 

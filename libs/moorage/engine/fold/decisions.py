@@ -6,11 +6,13 @@ from moorage.engine.fold import gang_life
 from moorage.engine.fold.admission import complete_application
 from moorage.engine.fold.binding import fold_binds, fold_place, give_up, order_again, order_overdue_again
 from moorage.engine.fold.evictions import ask_of, fold_evict, give_up_on
+from moorage.engine.fold.loose_ends import tie_up
 from moorage.engine.fold.occupancy import stir
 from moorage.engine.fold.placeholders import note_removal
 from moorage.engine.fold.queueing import free_room, keep_room, set_flagged, touch
 from moorage.engine.state import State
 from moorage.engine.waiting.asks import Cohort, Lot
+from moorage.engine.waiting.gangs import Gang
 from moorage.model.bookkeeping import FreeRoom, GangStanding, KeepRoom, Park, Place, Rest, Sent, Trimmed, UseRoom
 from moorage.model.checkpoints import Alarm, Stage, Told
 from moorage.model.decisions import Bind, Decision, Evict, RemovePlaceholders, Wait, Waiting
@@ -70,6 +72,8 @@ def _park(state: State, decision: Park | Rest, decided_at: int) -> None:
         state.agenda.set_hopeful(lot, False)
     if lot and state.helped_at > decided_at:
         state.stirs.lots[lot] = None
+    elif lot and isinstance(ask, Gang):
+        state.stirs.spent[lot] = None
 
 
 def _note_told(state: State, notice: Waiting) -> None:
@@ -113,6 +117,8 @@ def _ring(state: State, alarm: Alarm, key: str) -> None:
             give_up(
                 state, entry, f"its volumes or devices were not ready in time on node {state.nodes.names[entry.slot]}"
             )
+        case Alarm.LOOSE_END:
+            tie_up(state, key)
         case Alarm.HOLD:
             free_room(state, key)
             if ask := ask_of(state, key):

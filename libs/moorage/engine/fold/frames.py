@@ -109,7 +109,8 @@ def _follow_up(state: State) -> None:
 
 def _collect_garbage(state: State) -> None:
     for slot in state.stirs.slots:
-        if not (state.nodes.present[slot] or state.residents[slot]):
+        empty = not (state.nodes.present[slot] or state.residents[slot])
+        if empty and all(end.node != state.nodes.names[slot] for end in state.loose_ends.values()):
             state.nodes.recycle(slot)
     shapes = state.books.shapes
     if len(shapes) > 2 * len(state.pods) + 10_000:

@@ -8,7 +8,7 @@
 | forming | settled | a Soft gang's time is up, and its pods go singly                        |
 | forming | failed  | a Hard gang's time is up                                                |
 
-When the time is up for a gang that a failed bind left incomplete, it is rolled back first.
+When the time is up for a gang that a failed bind or a lost node left incomplete, it is rolled back first.
 """
 
 from collections import Counter
@@ -31,6 +31,8 @@ from moorage.model.pods import Phase
 from moorage.model.resources import Resources
 
 _RECHECK_MS = 10_000
+_MENDING_MS = 60_000
+"""For a PodGroup that names no timeout. It is the default of scheduler-plugins."""
 
 
 def fold_standing(state: State, verdict: GangStanding) -> None:
@@ -97,11 +99,11 @@ def take_place_in_line(state: State, gang: Gang) -> None:
 def time_is_up(state: State, gang: Gang) -> None:
     state.stirs.gangs[gang] = None
     under_way = gang.count("placed") > gang.count("bound")
-    if not gang.forming and under_way and not gang.refused:
+    if not gang.forming and under_way and not gang.broken:
         state.timers.set(Alarm.GANG, gang.key, state.now_ms + _RECHECK_MS)
         return
     free_room(state, gang.key)
-    broken = gang.refused and any(each.stage is not Stage.BOUND and each.setbacks for each in _unfinished(gang))
+    broken = gang.broken and any(each.stage is not Stage.BOUND and each.setbacks for each in _unfinished(gang))
     if gang.ref is None and not gang.declared.hard:
         if gang.forming:
             message = "the gang could not be placed in time, so its pods are scheduled one by one"
@@ -110,7 +112,7 @@ def time_is_up(state: State, gang: Gang) -> None:
     elif not (gang.forming or broken):
         _settle(state, gang)
     else:
-        if gang.refused or gang.count("placed") > gang.count("bound"):
+        if gang.broken:
             _roll_back(state, gang)
         if gang.ref is None:
             _fail(state, gang)
@@ -130,8 +132,22 @@ def _review_standing(state: State, gang: Gang) -> None:
     elif not gang.forming and (gang.ref or Counter(lacking) - _seats(state, gang)):
         if gang.ref and gang.settled and not gang.count("placed"):
             gang.last_old_node = state.nodes.last_serial
+        if not gang.settled:
+            _break(state, gang)
         gang.settled = False
         _set_standing(state, gang, None)
+
+
+def _break(state: State, gang: Gang) -> None:
+    """If no member can have been bound, the gang gives its room back. Otherwise it has a short time to mend."""
+    placed = sorted((entry for entry in _unfinished(gang) if entry.slot >= 0), key=attrgetter("serial"))
+    gang.broken = not all(can_be_recalled(state, entry) for entry in placed)
+    if not gang.broken:
+        for entry in placed:
+            unplace(state, entry)
+    elif gang.group and not gang.group.timeout_ms:
+        deadline_ms = state.timers.deadlines.get((Alarm.GANG, gang.key), state.now_ms + _MENDING_MS)
+        state.timers.set(Alarm.GANG, gang.key, min(deadline_ms, state.now_ms + _MENDING_MS))
 
 
 def _seats(state: State, gang: Gang) -> Counter[str]:
@@ -153,7 +169,7 @@ def _set_standing(state: State, gang: Gang, standing: Standing | None) -> None:
 
 
 def _settle(state: State, gang: Gang) -> None:
-    gang.settled, gang.refused, gang.standing = True, False, Standing.PLACED
+    gang.settled, gang.broken, gang.standing = True, False, Standing.PLACED
     state.timers.cancel(Alarm.GANG, gang.key)
     _requeue_members(state, gang)
 
@@ -188,7 +204,7 @@ def _fail(state: State, gang: Gang) -> None:
 
 
 def _start_over(state: State, gang: Gang) -> None:
-    gang.refused, gang.last_old_node = False, state.nodes.last_serial
+    gang.broken, gang.last_old_node = False, state.nodes.last_serial
     if gang.group and gang.group.timeout_ms:
         gang.calm_until_ms = state.now_ms + gang.group.timeout_ms
     _set_standing(state, gang, None)

@@ -15,6 +15,7 @@ from moorage.model.checkpoints import Alarm, Stage
 from moorage.model.decisions import Announce, FailPods, Severity
 from moorage.model.gangs import GroupApi, GroupRef, PodGroup, TaskGroups
 from moorage.model.objects import Kind
+from moorage.model.pods import Phase
 from moorage.model.resources import format_amount
 
 GROUP_KINDS = {GroupApi.SCHEDULER_PLUGINS: Kind.PLUGIN_GROUPS, GroupApi.VOLCANO: Kind.VOLCANO_GROUPS}
@@ -45,6 +46,16 @@ def join_as_finished(state: State, entry: Entry) -> None:
         key = group_key(ref) if ref else task_groups_key(application_id(entry.pod, state.config.unique_app_ids))
         if gang := state.gangs.get(key):
             enlist(state, entry, gang)
+
+
+def note_success(state: State, entry: Entry, present: bool) -> None:
+    pod = entry.pod
+    if pod.phase is Phase.SUCCEEDED and pod.owner and pod.gang and pod.gang.pod_group:
+        key = (pod.gang.pod_group, pod.owner.uid)
+        if present:
+            state.succeeded.setdefault(key, {})[pod.uid] = entry
+        elif state.succeeded[key].pop(pod.uid) and not state.succeeded[key]:
+            del state.succeeded[key]
 
 
 def enlist(state: State, entry: Entry, gang: Gang) -> None:
@@ -104,6 +115,8 @@ def _found(state: State, entry: Entry, app: Application, ref: GroupRef | None) -
     gang = state.gangs[key] = Gang(state.next_serial(), app, key, entry.pod, ref)
     gang.group = find_group(state, ref) if ref else None
     gang.last_old_node = state.nodes.last_serial
+    for earlier in state.succeeded.get((ref, entry.pod.owner.uid), {}).values() if ref and entry.pod.owner else ():
+        enlist(state, earlier, gang)
     return gang
 
 

@@ -10,6 +10,7 @@ from moorage.engine.fold import gangs
 from moorage.engine.fold.admission import leave_application
 from moorage.engine.fold.binding import resume_binding
 from moorage.engine.fold.evictions import note_departure, note_termination
+from moorage.engine.fold.loose_ends import leave_loose, loose_end_of
 from moorage.engine.fold.occupancy import occupy, set_stage, vacate
 from moorage.engine.fold.queueing import dequeue, free_room, keep_room, requeue
 from moorage.engine.state import State
@@ -38,7 +39,9 @@ def put_pod(state: State, pod: Pod) -> None:
 def remove_pod(state: State, uid: str) -> None:
     entry = state.pods.get(uid)
     if entry is not None:
+        end = loose_end_of(state, entry)
         _withdraw(state, entry)
+        leave_loose(state, end)
         _end(state, entry)
         gangs.leave(state, entry)
         del state.pods[uid]
@@ -56,7 +59,7 @@ def _same_demands(old: Pod, new: Pod) -> bool:
         old.spec == new.spec
         and old.labels == new.labels
         and old.terminating == new.terminating
-        and old.finished == new.finished
+        and (old.phase is new.phase or not (old.finished or new.finished))
         and old.gated == new.gated
         and old.owner == new.owner
         and old.submission == new.submission
@@ -87,7 +90,9 @@ def _rebook(state: State, entry: Entry, pod: Pod, afresh: bool = False) -> None:
     # Until the watch shows it bound or ending, a pod that we placed keeps its room: a binder may yet post.
     stays_placed = slot >= 0 and not (pod.node or pod.finished or pod.terminating)
     afresh = afresh or (old.submission, old.gang) != (pod.submission, pod.gang)
+    end = None if stays_placed or pod.node else loose_end_of(state, entry)
     _withdraw(state, entry)
+    leave_loose(state, end)
     ends = pod.finished or (pod.terminating and not pod.node)
     if ends or (afresh and slot < 0):
         _end(state, entry)
@@ -113,6 +118,8 @@ def _enter(state: State, entry: Entry) -> None:
     pod = entry.pod
     if pod.node and not pod.finished:
         occupy(state, (entry,), (state.nodes.slot_of(pod.node),), Stage.BOUND)
+    elif pod.gang:
+        gangs.note_success(state, entry, True)
     if pod.scheduler in state.settings.scheduler_names:
         state.stirs.arrivals[pod.uid] = entry
 
@@ -122,6 +129,7 @@ def _withdraw(state: State, entry: Entry) -> None:
         vacate(state, entry)
     else:
         dequeue(state, (entry,))
+        gangs.note_success(state, entry, False)
     state.stirs.arrivals.pop(entry.pod.uid, None)
     state.unadmitted.pop(entry.pod.uid, None)
 

@@ -56,6 +56,8 @@ def _small_enough(lot: Lot, most: dict[str, int]) -> bool:
 
 
 def _could_go(state: State, lot: Lot, slots: Slots) -> bool:
+    if lot in state.stirs.spent:
+        return False
     if not lot.blocker:
         return any(_has_node(state, shape, slots, lot.eager) for shape in lot.shapes)
     account = state.queues.account(lot.blocker.removesuffix(APPLICATIONS))

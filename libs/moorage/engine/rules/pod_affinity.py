@@ -35,7 +35,9 @@ def checks(books: Books, shape: Shape) -> list[Check]:
 def preferences(books: Books, shape: Shape) -> list[Preference]:
     own = shape.spec.affinity or _NO_AFFINITY
     pulls = [(weight, _selected(books, (term,), term)) for weight, term in own.preferred]
-    pulls += [(weight, _carriers(books, weight, term)) for weight, term in _aimed_at(books, shape.kin) if weight]
+    # A term that the pod itself requires already confines it to the domains that the term would favour.
+    aimed = [(weight, term) for weight, term in _aimed_at(books, shape.kin) if weight and term not in own.required]
+    pulls += [(weight, _carriers(books, weight, term)) for weight, term in aimed]
     if not pulls:
         return []
 

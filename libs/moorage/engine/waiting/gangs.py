@@ -65,7 +65,8 @@ class Gang(Ask):
         self.standing: Standing | None = None
         self.settled = False
         """It has been bound whole, or has given up being a gang."""
-        self.refused = False
+        self.broken = False
+        """It lost a member between being placed and being bound whole."""
         self.flagged: Resources = ()
         self.last_old_node = 0
         """The serial of the last node that came before it began to wait."""
@@ -119,13 +120,13 @@ class Gang(Ask):
     def lack(self, what: str) -> tuple[dict[str, int], int]:
         """How many more members must be `what` for the minimum, by role and in all."""
         by_role, total = self.minimums()
-        # A task group's room is held once: members that have come and finished need no more.
-        done = (Phase.SUCCEEDED, Phase.FAILED) if self.ref is None else ()
+        # The tail of a Job is smaller than its minimum, and a task group's room is held only once for each member.
+        enough = (what, Phase.SUCCEEDED) if self.ref else (what, Phase.SUCCEEDED, Phase.FAILED)
         lacking = {
-            role: max(0, need - sum(self.count(each, role) for each in (what, *done))) for role, need in by_role.items()
+            role: max(0, need - sum(self.count(each, role) for each in enough)) for role, need in by_role.items()
         }
         in_all = sum(lacking.values())
-        return lacking, in_all if self.ref is None else max(in_all, total - self.count(what))
+        return lacking, in_all if self.ref is None else max(in_all, total - sum(map(self.count, enough)))
 
     def needs_as_essential(self, role: str) -> bool:
         by_role, total = self.minimums()
@@ -148,9 +149,4 @@ class Gang(Ask):
             return quorum
         quorum.present += spare[: in_all - len(quorum.present) - sum(lacking.values())]
         quorum.unknown = in_all - len(quorum.present)
-        if quorum.unknown and self.group and quorum.present:
-            # The tail of a Job is smaller than its minimum.
-            owner = quorum.present[0].pod.owner
-            done = sum(each.pod.phase is Phase.SUCCEEDED and each.pod.owner == owner for each in self.members.values())
-            quorum.unknown = max(0, quorum.unknown - done)
         return quorum

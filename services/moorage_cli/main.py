@@ -23,6 +23,8 @@ COMMANDS = {
     "queues": "Print the queue tree with usage bars.",
     "simulate": "Schedule manifests offline, in virtual time.",
     "explain": "Say why a pod waits, live or from manifests.",
+    "record": "Save the log to a file.",
+    "replay": "Make a recording's decisions again, or tell one pod's story.",
     "validate": "Check queue configurations and workloads' metadata.",
 }
 """A command `a-b` is the `command` of `moorage_cli.commands.a_b`."""

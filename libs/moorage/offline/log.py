@@ -1,14 +1,15 @@
 """A log in memory with an engine folding it, standing in for the watchers, NATS and the leading core."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+
+from msgspec.structs import replace
 
 from moorage.engine.engine import Engine
 from moorage.model.frames import STALE_AFTER_MS, Frame, Led, Listing, Observed
 from moorage.model.objects import ClusterObject, Kind
+from moorage.model.settings import Rival, Settings
 from moorage.offline.scenario import Scenario
-
-Listener = Callable[[Engine, Frame], None]
-"""Called after each frame is folded."""
+from moorage.recording.replay import Listener
 
 _EPOCH = 1
 _OBJECTS_PER_FRAME = 500
@@ -20,7 +21,7 @@ class VirtualLog:
         self.now_ms = scenario.start_ms
         self._listeners = listeners
         self._unreported: dict[Kind, tuple[dict[str, ClusterObject], list[str]]] = {}
-        self.append(Led(self.now_ms, _EPOCH, scenario.settings))
+        self.append(Led(self.now_ms, _EPOCH, unopposed(scenario.settings)))
         for kind in sorted(Kind, key=_pods_last):
             self._list(kind, scenario.objects.get(kind, []))
 
@@ -72,6 +73,11 @@ class VirtualLog:
 def engine_of(scenario: Scenario) -> Engine:
     """The cluster at `start_ms`, with nothing decided."""
     return VirtualLog(scenario).engine
+
+
+def unopposed(settings: Settings) -> Settings:
+    """Offline there is nobody to stand back from, even if a dump holds YuniKorn's own pod."""
+    return replace(settings, shadow=False, take_over=tuple(Rival))
 
 
 def _pods_last(kind: Kind) -> bool:

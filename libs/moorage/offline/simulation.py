@@ -5,9 +5,10 @@ from collections.abc import Sequence
 
 from moorage.errors import MoorageError
 from moorage.offline.cluster import VirtualCluster
-from moorage.offline.log import Listener, VirtualLog
+from moorage.offline.log import VirtualLog
 from moorage.offline.patience import Patience
 from moorage.offline.scenario import Scenario
+from moorage.recording.replay import Listener
 
 _BINDS_PER_PASS = 2000
 _MAX_IDLE_PASSES = 10_000

@@ -113,7 +113,7 @@ class Recording:
             self.parts += block.parts
         if block is None and opening.position:
             raise self._refusal("it is cut off before its first frame")
-        self._block = block
+        self._block: _Block | None = block
 
     def frames(self) -> Iterator[Positioned]:
         block, count = self._block, 0

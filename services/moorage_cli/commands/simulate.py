@@ -9,11 +9,11 @@ from moorage.engine.engine import Engine
 from moorage.intake.documents import read_documents
 from moorage.model.frames import Frame
 from moorage.model.settings import Settings
-from moorage.offline.log import Listener
 from moorage.offline.manifests import scenario_of
 from moorage.offline.outcome import outcome_of
 from moorage.offline.simulation import Simulation
 from moorage.recording.files import create_recording
+from moorage.recording.replay import Listener
 from moorage.runtime.clock import now_ms
 from moorage_cli.commands.scheduler_core import settings_options
 from moorage_cli.options import output_option

@@ -44,9 +44,7 @@ class Explainer:
 
     def explain(self, entry: Entry) -> Explanation:
         state, pod, app = self._state, entry.pod, entry.app
-        verdict, found = _Verdict((), (), (), ""), []
-        if is_waiting(entry):
-            verdict, found = self._judge(entry)
+        verdict, found = self._judge(entry) if is_waiting(entry) else (_Verdict((), (), (), ""), [])
         status, reason = self._standing(entry, verdict, found)
         return Explanation(
             pod=f"{pod.namespace}/{pod.name}",

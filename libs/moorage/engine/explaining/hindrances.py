@@ -21,6 +21,9 @@ def why_left_out(state: State, entry: Entry) -> Hindrance | None:
     if pod.scheduler not in names:
         message = f"it names the scheduler {pod.scheduler}"
         return Hindrance("scheduler", message, f"set schedulerName: {names[0]}, or add that --scheduler-name")
+    if why := state.rivals.why_not_served(pod.scheduler):
+        remedy = "end shadow mode" if state.settings.shadow else "stop YuniKorn, or give --take-over yunikorn"
+        return Hindrance("scheduler", f"Moorage leaves it alone: {why}", remedy)
     if pod.gated:
         return Hindrance("gate", "it has scheduling gates", "remove its schedulingGates")
     if pod.submission.conflict_rejects and state.settings.reject_conflicts:

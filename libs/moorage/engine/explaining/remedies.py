@@ -21,7 +21,7 @@ _ADVICE = {
     Rule.VOLUME_BINDING: "provide a volume that the node can reach",
     Rule.VOLUME_ZONE: "use a volume in the node's zone",
     Rule.SPREAD: "relax the topology spread, or give the emptier domains room",
-    Rule.POD_AFFINITY: "relax the inter-pod rule, or move the pods that it is about",
+    Rule.POD_AFFINITY: "relax the pod affinity or anti-affinity, or move the pods that it selects",
     Rule.DEVICES: "free or add devices that the claim selects",
 }
 
@@ -66,7 +66,7 @@ def _changes(nodes: NodeTable, slot: int, shape: Shape, check: Check) -> Iterato
         case Rule.RESOURCES:
             yield from _shortfalls(nodes, slot, shape.requests)
         case _:
-            yield f"{_ADVICE[check.rule]} ({check.reason})"
+            yield _ADVICE[check.rule]
 
 
 def _shortfalls(nodes: NodeTable, slot: int, requests: Resources) -> Iterator[str]:

@@ -141,16 +141,16 @@ async def test_throttling_slows_the_binder_down_and_loses_nothing(cluster, api, 
     assert [result.outcome for result in await core.results()] == [Outcome.DONE] * 12
 
 
-async def test_orders_in_hand_survive_a_kill(cluster, api, core, stack):
+async def test_binds_in_hand_at_a_kill_go_back_to_the_core(cluster, api, core, stack):
     with webhook(cluster, "pods/binding") as hook:
         hook.verdict = lambda name: hook.hold(name) or 403
         process = stack.add("binder")
         await core.say(bind(add_pod(api, "hooked")), bind(add_pod(api, "quick")))
         await eventually_async(lambda: hook.seen and api.node_of("quick"))
         process.kill()
-        hook.verdict = lambda name: None
         assert await core.results() == []
         process.start()
         await core.until_acknowledged(Lane.ORDERS)
-    assert [result.outcome for result in await core.results()] == [Outcome.DONE] * 2
+    assert [result.outcome for result in await core.results()] == [Outcome.UNKNOWN] * 2
     await eventually_async(lambda: "Scheduled" in api.events("quick"))
+    assert (api.node_of("hooked"), hook.seen) == (None, ["hooked"])

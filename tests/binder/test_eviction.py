@@ -1,7 +1,10 @@
 from moorage.model.decisions import Evict, EvictionCause, Victim
 from moorage.model.results import Outcome
+from moorage_binder.orders import lane
 from tests.support import manifests as m
-from tests.support.orders import add_pod, events_written, outcomes
+from tests.support.orders import add_pod, bind, events_written, outcomes
+from tests.support.waiting import eventually_async
+from tests.support.webhooks import webhook
 
 WHY = "Preempted by default/urgent"
 
@@ -93,6 +96,21 @@ async def test_a_new_pod_of_a_victims_name_is_left_alone(api, core, binder):
     assert terminating(api) == {"real"}
     assert not api.condition("forced", type="DisruptionTarget")
     assert api.get("PodDisruptionBudget", "spare")["status"]["disruptionsAllowed"] == 1
+
+
+async def test_plans_take_turns_and_binds_do_not_wait_for_them(cluster, api, core, start_binder, monkeypatch):
+    monkeypatch.setattr(lane, "MAX_PLANS_AT_ONCE", 2)
+    plans = [evict(running_pod(api, f"hooked-{index}")) for index in range(20)]
+    with webhook(cluster, "pods/eviction") as hook:
+        hook.verdict = hook.hold
+        await start_binder(concurrency=4)
+        await core.say(*plans)
+        await core.say(bind(add_pod(api, "web")))
+        await eventually_async(lambda: api.node_of("web"))
+        assert set(hook.seen) <= {"hooked-0", "hooked-1"}
+        hook.released.set()
+        await core.until_acknowledged()
+    assert len(terminating(api)) == 20
 
 
 async def test_an_old_plan_is_not_carried_out(api, core, binder):

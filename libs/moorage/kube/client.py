@@ -121,7 +121,7 @@ class KubeClient:
             return self._credentials is not rejected
 
     def _unreachable(self, error: Exception) -> Unreachable:
-        cause = error.os_error if isinstance(error, aiohttp.ClientConnectorError) else error
+        cause = (isinstance(error, aiohttp.ClientConnectorError) and error.__cause__) or error  # Its own text is noisy.
         text = "no answer in time" if isinstance(error, TimeoutError) else str(cause) or type(cause).__name__
         return Unreachable(f"cannot reach Kubernetes at {self.server}: {text}")
 

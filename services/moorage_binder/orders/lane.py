@@ -2,7 +2,7 @@
 
 import asyncio
 from collections import Counter as Tally
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import structlog
 from prometheus_client import Counter, Histogram
@@ -25,6 +25,8 @@ from moorage_binder.orders.preparation import prepare
 from moorage_binder.throttle import Throttle
 
 MAX_FRAMES_HELD = 512
+MAX_PLANS_AT_ONCE = 32
+"""Few enough that the first plans finish early, and that binds need not queue behind all their requests."""
 _REDELIVERED = "another binder had this order first"
 
 RESULTS = Counter("moorage_binder_results", "Orders carried out", ["action", "outcome"])
@@ -39,6 +41,7 @@ class Orders:
     throttle: Throttle
     events: Events
     placeholder_image: str
+    _plans: asyncio.Semaphore = field(default_factory=lambda: asyncio.Semaphore(MAX_PLANS_AT_ONCE))
 
     async def serve(self, log: Log) -> None:
         """Holds little more than it can start, which leaves the rest to other replicas."""
@@ -54,7 +57,7 @@ class Orders:
         async with asyncio.TaskGroup() as orders:
             for decision in delivery.frame.decisions:
                 if delivery.count > 1 and isinstance(decision, Bind | Prepare):
-                    context.results.append(_left_to_the_core(decision))
+                    context.results.append(_leave_to_the_core(context, decision))
                 elif isinstance(decision, Order):
                     orders.create_task(self._carry_out(context, decision))
         await delivery.finish(context.results)
@@ -68,7 +71,8 @@ class Orders:
                 case Prepare():
                     await _prepare(context, order)
                 case Evict():
-                    await evict(context, order)
+                    async with self._plans:
+                        await evict(context, order)
                 case CreatePlaceholders():
                     await create_placeholders(context, order, self.placeholder_image)
                 case RemovePlaceholders():
@@ -79,11 +83,13 @@ class Orders:
             logger.exception("cannot carry an order out", order=type(order).__name__)
 
 
-def _left_to_the_core(order: Bind | Prepare) -> Result:
+def _leave_to_the_core(context: Context, order: Bind | Prepare) -> Result:
     """The first delivery may have been refused and its room given away, so only the core can ask for another try."""
     if isinstance(order, Prepare):
         return Result(Action.PREPARE, order.pod, order.node, order.attempt, Outcome.UNKNOWN, _REDELIVERED)
     pod = PodRef(order.uid, order.namespace, order.name)
+    # If the first binder did bind it, the pod's Events may have died with that binder.
+    context.events.bound(pod, order.node, context.decided_ms if order.first else None, certain=False)
     return Result(Action.BIND, pod, order.node, order.attempt, Outcome.UNKNOWN, _REDELIVERED)
 
 

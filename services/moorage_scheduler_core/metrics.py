@@ -10,6 +10,7 @@ from prometheus_client.registry import Collector
 
 from moorage.model.frames import Decided
 from moorage.model.objects import Kind
+from moorage.model.settings import Rival
 from moorage.runtime.clock import now_ms
 from moorage.runtime.metrics import LATENCY_BUCKETS
 
@@ -53,3 +54,9 @@ class EngineCollector(Collector):
         for kind in Kind:
             stale.add_metric([kind], kind in stale_kinds)
         yield stale
+        back = GaugeMetricFamily(
+            "moorage_core_standing_back", "Whether this one's work is left to it", labels=["rival"]
+        )
+        for rival in Rival:
+            back.add_metric([rival], bool(engine.state.rivals.why_standing_back(rival)))
+        yield back

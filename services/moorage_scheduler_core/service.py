@@ -17,6 +17,7 @@ from moorage.runtime.health import Health
 from moorage.runtime.metrics import exporting
 from moorage_scheduler_core.leader import lead
 from moorage_scheduler_core.metrics import EngineCollector
+from moorage_scheduler_core.rivals import report_rivals
 
 
 @dataclass(frozen=True)
@@ -40,4 +41,5 @@ class SchedulerCore:
     async def _lead(self, follower: Follower[Engine]) -> None:
         async with asyncio.TaskGroup() as tasks:
             tasks.create_task(Upkeep(follower, self.limits).run())
+            tasks.create_task(report_rivals(follower.engine.state.rivals))
             await lead(follower, self.settings)

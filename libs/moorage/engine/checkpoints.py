@@ -16,6 +16,7 @@ from moorage.engine.fold.loose_ends import charge_loose_end
 from moorage.engine.fold.objects import index_object
 from moorage.engine.fold.occupancy import occupy, set_doom
 from moorage.engine.fold.queueing import enqueue, set_flagged
+from moorage.engine.fold.standing_back import settle_rivals
 from moorage.engine.queues.applications import Application
 from moorage.engine.state import State, Stirs
 from moorage.engine.waiting.asks import Ask
@@ -34,6 +35,7 @@ from moorage.model.checkpoints import (
     Summary,
     Work,
 )
+from moorage.model.moves import SavedMoves
 from moorage.model.objects import Kind
 
 _PART_SIZE = 2000
@@ -50,6 +52,7 @@ def save(state: State) -> list[Part]:
     parts += map(Applications, _chunks([app.saved() for app in state.applications.values()]))
     parts += map(Gangs, _chunks([_saved_gang(gang) for gang in state.gangs.values()]))
     parts += map(Pods, _chunks([_saved_pod(state, entry) for entry in state.pods.values()]))
+    parts.append(state.moves.saved())
     holds = state.holds
     parts.append(
         Work(
@@ -89,8 +92,11 @@ def restore(parts: Iterable[Part]) -> State:
             case Pods():
                 entries = [(_restore_pod(state, saved_pod), saved_pod) for saved_pod in part.pods]
                 waiting += [pair for pair in entries if pair[1].stage is Stage.WAITING]
+            case SavedMoves():
+                state.moves.restore(part)
             case Work():
                 _restore_work(state, part, waiting)
+    settle_rivals(state)
     state.stirs = Stirs()
     return state
 
@@ -196,6 +202,7 @@ def _restore_pod(state: State, saved: SavedPod) -> Entry:
         lingers=saved.lingers,
     )
     force_setattr(pod, "spec", entry.shape.spec)
+    state.rivals.enter(pod)
     if saved.app_id is not None:
         entry.app = state.applications[saved.app_id]
         entry.app.pods[pod.uid] = None
@@ -220,8 +227,6 @@ def _restore_work(state: State, work: Work, waiting: Sequence[tuple[Entry, Saved
         apply_namespace_quota(state, queue)
     for terms in work.holds:
         state.holds.keep(terms)
-        if terms.owner:
-            state.replacements.setdefault(terms.owner, {})[terms.claimant] = None
     for entry, saved in waiting:
         if entry.app:
             enqueue(state, entry, entry.app, saved.ask)

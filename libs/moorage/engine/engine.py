@@ -38,7 +38,7 @@ class Engine:
     def decide(self, now_ms: int, max_binds: int) -> Decided | None:
         """One pass, which leaves the state unchanged. A frame with no decisions tells the fold that time has passed."""
         state, stale = self.state, self.stale_kinds(now_ms)
-        if not state.epoch or any(kind in stale for kind in ESSENTIAL_KINDS):
+        if not state.epoch or state.settings.shadow or any(kind in stale for kind in ESSENTIAL_KINDS):
             return None
         decisions = scheduling.decide(state, now_ms, max_binds, stale)
         deadline_ms = self.next_deadline_ms()

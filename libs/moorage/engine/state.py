@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 from moorage.engine.books.ledger import Books
 from moorage.engine.books.shapes import Kin, Mark, Shape
+from moorage.engine.descheduling.journal import Journal
 from moorage.engine.entries import Entry, workload_of
 from moorage.engine.fences import Fence
 from moorage.engine.holds import Holds
@@ -13,6 +14,7 @@ from moorage.engine.preemption.roster import FOREIGN, Facts, Roster
 from moorage.engine.provisioners import provisioners_for
 from moorage.engine.queues.applications import Application
 from moorage.engine.queues.tree import Queue, QueueTree
+from moorage.engine.rivals import Rivals
 from moorage.engine.rules.rulebook import Rulebook
 from moorage.engine.search import Search
 from moorage.engine.timers import Timers
@@ -62,6 +64,7 @@ class State:
         """The time of the frame being folded."""
         self.epoch = 0
         self.settings = Settings()
+        self.rivals = Rivals()
         self.config: QueueConfig | None = None
         """The last good one."""
         self.fences = {kind: Fence() for kind in Kind}
@@ -97,8 +100,7 @@ class State:
         """By PodGroup and controller. They count towards the minimum for that controller's later pods."""
         self.agenda = Agenda(self.rules, self.timers)
         self.holds = Holds(self.books, self.queues, self.applications)
-        self.replacements: dict[str, dict[str, None]] = {}
-        """The claimants of room for replacements, by controller."""
+        self.moves = Journal()
 
         self.preparing: dict[str, Entry] = {}
         self.loose_ends: dict[str, LooseEnd] = {}

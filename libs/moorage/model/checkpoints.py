@@ -5,6 +5,7 @@ from enum import IntEnum, StrEnum
 from moorage.model.bookkeeping import KeepRoom, Standing, Step
 from moorage.model.decisions import Decision, EvictionCause, Wait
 from moorage.model.gangs import GroupRef
+from moorage.model.moves import SavedMoves
 from moorage.model.objects import ClusterObject, Kind
 from moorage.model.pods import Pod, Submission
 from moorage.model.queues import QueueConfig, QueueSpec
@@ -165,6 +166,8 @@ class Alarm(StrEnum):
     GANG = "gang"
     APPLICATION = "application"
     OVERDRAWN = "overdrawn"
+    MOVE = "move"
+    RIVAL = "rival"
 
 
 class Summary(Record, frozen=True, tag="summary"):
@@ -215,4 +218,4 @@ class Work(Record, frozen=True, tag="work"):
     loose_ends: list[LooseEnd]
 
 
-Part = Summary | Objects | Applications | Gangs | Pods | Work
+Part = Summary | Objects | Applications | Gangs | Pods | SavedMoves | Work

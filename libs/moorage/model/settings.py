@@ -1,7 +1,17 @@
 """The scheduler's own settings. They reach the engine through the log, so that every reader has the same."""
 
+from enum import StrEnum
+
 from moorage.model.queues import NodeOrder
 from moorage.model.record import Record
+
+
+class Rival(StrEnum):
+    """A program that Moorage stands back from while it runs."""
+
+    YUNIKORN = "yunikorn"
+    """Also the scheduler name that is left to it."""
+    DESCHEDULER = "descheduler"
 
 
 class Settings(Record, frozen=True):
@@ -13,3 +23,6 @@ class Settings(Record, frozen=True):
     always_placeholders: bool = False
     budget_override_ms: int = 600_000
     """How long a borrower's disruption budget may keep another queue from its guarantee."""
+    shadow: bool = False
+    """Keep the log, and decide nothing."""
+    take_over: tuple[Rival, ...] = ()

@@ -1,10 +1,11 @@
 """`moorage scheduler-core`"""
 
 import click
+from msgspec.structs import replace
 
 from moorage.bus.options import MIB, BusOptions, LogLimits
 from moorage.model.queues import NodeOrder
-from moorage.model.settings import Settings
+from moorage.model.settings import Rival, Settings
 from moorage.runtime.options import ServiceOptions
 from moorage_cli.options import option
 from moorage_cli.service_options import (
@@ -82,12 +83,27 @@ limits_options = option_group(
 
 @click.command("scheduler-core")
 @settings_options
+@option("--shadow", is_flag=True, help="Keep the log and decide nothing. `moorage shadow` reports on it.")
+@option(
+    "--take-over",
+    type=click.Choice([rival.value for rival in Rival]),
+    multiple=True,
+    help="Act on this one's scheduler name or policies even while it seems to run. May be repeated.",
+)
 @limits_options
 @bus_options
 @service_options
-def command(settings: Settings, limits: LogLimits, bus: BusOptions, service: ServiceOptions) -> None:
+def command(
+    settings: Settings,
+    shadow: bool,
+    take_over: tuple[str, ...],
+    limits: LogLimits,
+    bus: BusOptions,
+    service: ServiceOptions,
+) -> None:
     """Fold the log and decide where pods go. One replica leads, and the others stand by."""
     from moorage.runtime.service import run_service
     from moorage_scheduler_core.service import SchedulerCore
 
+    settings = replace(settings, shadow=shadow, take_over=tuple(map(Rival, take_over)))
     run_service("scheduler-core", SchedulerCore(bus, limits, settings).run, service)

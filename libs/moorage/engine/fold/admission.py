@@ -6,7 +6,7 @@ from moorage.engine.entries import Entry
 from moorage.engine.fold import gangs
 from moorage.engine.fold.occupancy import bill
 from moorage.engine.fold.placeholders import remove_placeholders
-from moorage.engine.fold.queueing import enqueue, give_room_of_replaced, tell
+from moorage.engine.fold.queueing import enqueue, tell
 from moorage.engine.queues.applications import Application, application_id
 from moorage.engine.queues.placement import place_application
 from moorage.engine.queues.tree import Queue
@@ -65,6 +65,8 @@ def apply_namespace_quota(state: State, queue: Queue) -> None:
 
 def _admit(state: State, entry: Entry) -> None:
     pod, placed = entry.pod, entry.slot >= 0
+    if pod.scheduler not in state.rivals.served:
+        return
     if pod.finished:
         gangs.join_as_finished(state, entry)
         return
@@ -80,8 +82,6 @@ def _admit(state: State, entry: Entry) -> None:
     if app.failure and not entry.placeholder:
         gangs.fail_pods(state, [entry], app.failure)
     elif entry.gang or not entry.placeholder:
-        if state.replacements:
-            give_room_of_replaced(state, entry)
         enqueue(state, entry, app)
 
 

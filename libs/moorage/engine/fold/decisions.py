@@ -2,14 +2,16 @@
 
 from itertools import groupby
 
+from moorage.engine.descheduling import following
 from moorage.engine.fold import gang_life
 from moorage.engine.fold.admission import complete_application
-from moorage.engine.fold.binding import fold_binds, fold_place, give_up, order_again, order_overdue_again
+from moorage.engine.fold.binding import fold_binds, fold_place, give_up, note_lapse, order_again, order_overdue_again
 from moorage.engine.fold.evictions import ask_of, fold_evict, give_up_on
 from moorage.engine.fold.loose_ends import tie_up
 from moorage.engine.fold.occupancy import stir
 from moorage.engine.fold.placeholders import note_removal
 from moorage.engine.fold.queueing import free_room, keep_room, set_flagged, touch
+from moorage.engine.fold.standing_back import review_rivals
 from moorage.engine.state import State
 from moorage.engine.waiting.asks import Cohort, Lot
 from moorage.engine.waiting.gangs import Gang
@@ -17,6 +19,7 @@ from moorage.model.bookkeeping import FreeRoom, GangStanding, KeepRoom, Park, Pl
 from moorage.model.checkpoints import Alarm, Stage, Told
 from moorage.model.decisions import Bind, Decision, Evict, RemovePlaceholders, Wait, Waiting
 from moorage.model.frames import Decided
+from moorage.model.moves import Review
 
 
 def fold_decided(state: State, frame: Decided) -> None:
@@ -43,8 +46,10 @@ def _fold(state: State, decision: Decision, decided_at: int) -> None:
             _park(state, decision, decided_at)
         case Waiting():
             _note_told(state, decision)
-        case KeepRoom() if decision.owner or _still_wanted(state, decision.claimant):
+        case KeepRoom() if _still_wanted(state, decision.claimant):
             keep_room(state, decision)
+        case KeepRoom():
+            note_lapse(state)
         case UseRoom():
             _use_room(state, decision)
         case FreeRoom():
@@ -55,6 +60,8 @@ def _fold(state: State, decision: Decision, decided_at: int) -> None:
             fold_evict(state, decision)
         case RemovePlaceholders():
             note_removal(state, [state.pods[pod.uid] for pod in decision.pods if pod.uid in state.pods])
+        case Review():
+            following.fold_review(state, decision)
         case Trimmed():
             state.overdrawn.pop(decision.queue, None)
 
@@ -129,5 +136,9 @@ def _ring(state: State, alarm: Alarm, key: str) -> None:
             gang_life.time_is_up(state, state.gangs[key])
         case Alarm.APPLICATION:
             complete_application(state, key)
+        case Alarm.RIVAL:
+            review_rivals(state)
+        case Alarm.MOVE:
+            following.time_is_up(state, int(key))
         case Alarm.OVERDRAWN:
             state.overdrawn[key] = None

@@ -2,6 +2,7 @@
 
 from operator import attrgetter
 
+from moorage.engine.descheduling import following
 from moorage.engine.fold import gang_life
 from moorage.engine.fold.admission import admit_arrivals, reconsider
 from moorage.engine.fold.binding import check_preparation, fold_bind_result, fold_prepare_result
@@ -11,9 +12,10 @@ from moorage.engine.fold.evictions import fold_evict_result
 from moorage.engine.fold.objects import put_object, remove_object
 from moorage.engine.fold.placeholders import fold_placeholder_result
 from moorage.engine.fold.pods import put_pod, readmit_all, remove_pod
+from moorage.engine.fold.standing_back import follow_rivals, keep_silent, review_rivals
 from moorage.engine.fold.waking import wake
 from moorage.engine.state import State, Stirs
-from moorage.model.frames import Decided, Frame, Led, Listing, Observed, Reported
+from moorage.model.frames import Decided, Frame, Led, Listing, Observed, Proposed, Reported
 from moorage.model.objects import Kind
 from moorage.model.pods import Pod
 from moorage.model.queues import DEFAULT_QUEUE_CONFIG, ConfigUpdate
@@ -29,6 +31,8 @@ def fold(state: State, position: int, frame: Frame) -> None:
             fold_decided(state, frame)
         case Reported():
             _fold_reported(state, frame)
+        case Proposed():
+            following.fold_proposed(state, frame)
         case Led() if frame.epoch > state.epoch:
             _fold_led(state, frame)
     _follow_up(state)
@@ -38,6 +42,7 @@ def _fold_observed(state: State, frame: Observed) -> None:
     kind, fence = frame.kind, state.fences[frame.kind]
     if not fence.admit(frame):
         return
+    known_serial = state.last_serial
     for item in frame.objects:
         if isinstance(item, Pod):
             put_pod(state, item)
@@ -55,6 +60,7 @@ def _fold_observed(state: State, frame: Observed) -> None:
             remove_pod(state, key)
         else:
             remove_object(state, kind, key)
+    following.observe(state, frame, gone, known_serial)
 
 
 def _fold_reported(state: State, frame: Reported) -> None:
@@ -65,6 +71,7 @@ def _fold_reported(state: State, frame: Reported) -> None:
             fold_prepare_result(state, result)
         elif result.action is Action.EVICT:
             fold_evict_result(state, result)
+            following.fold_refusal(state, result)
         else:
             fold_placeholder_result(state, result)
 
@@ -72,16 +79,16 @@ def _fold_reported(state: State, frame: Reported) -> None:
 def _fold_led(state: State, frame: Led) -> None:
     before, state.settings, state.epoch = state.settings, frame.settings, frame.epoch
     apply_policies(state)
-    if (before.scheduler_names, before.reject_conflicts) != (
-        frame.settings.scheduler_names,
-        frame.settings.reject_conflicts,
-    ):
+    review_rivals(state)
+    if before.reject_conflicts != frame.settings.reject_conflicts:
         readmit_all(state)
     reconsider(state)
 
 
 def _follow_up(state: State) -> None:
     stirs = state.stirs
+    if state.rivals.stirred:
+        follow_rivals(state)
     if stirs.topics and state.preparing:
         topics = stirs.topics.keys()
         stirred = [
@@ -104,6 +111,8 @@ def _follow_up(state: State) -> None:
     state.agenda.tidy()
     watch_overdrawn(state)
     _collect_garbage(state)
+    if state.settings.shadow:
+        keep_silent(state)
     state.stirs = Stirs()
 
 

@@ -8,7 +8,7 @@ from moorage.engine.books.shapes import label_selectors_in
 from moorage.engine.entries import Entry
 from moorage.engine.fold import gangs
 from moorage.engine.fold.admission import leave_application
-from moorage.engine.fold.binding import resume_binding
+from moorage.engine.fold.binding import can_be_recalled, resume_binding, unplace
 from moorage.engine.fold.evictions import note_departure, note_termination
 from moorage.engine.fold.loose_ends import leave_loose, loose_end_of
 from moorage.engine.fold.occupancy import occupy, set_stage, vacate
@@ -50,8 +50,18 @@ def remove_pod(state: State, uid: str) -> None:
 def readmit_all(state: State) -> None:
     """The settings that say which pods are ours, and which are rejected, have changed."""
     for entry in sorted(state.pods.values(), key=lambda each: each.serial):
-        if entry.app is None or entry.slot < 0:
+        disowned = _is_disowned(state, entry)
+        if disowned and can_be_recalled(state, entry):
+            unplace(state, entry)
+        if entry.app is None or entry.slot < 0 or disowned:
             _rebook(state, entry, entry.pod, afresh=True)
+        if disowned and entry.pod.terminating and entry.slot >= 0:
+            note_termination(state, entry)
+
+
+def _is_disowned(state: State, entry: Entry) -> bool:
+    """It was ours, and its scheduler name no longer is."""
+    return entry.pod.scheduler not in state.rivals.served and not (entry.app is None and entry.gang is None)
 
 
 def _same_demands(old: Pod, new: Pod) -> bool:
@@ -94,9 +104,10 @@ def _rebook(state: State, entry: Entry, pod: Pod, afresh: bool = False) -> None:
     _withdraw(state, entry)
     leave_loose(state, end)
     ends = pod.finished or (pod.terminating and not pod.node)
-    if ends or (afresh and slot < 0):
+    disowned = _is_disowned(state, entry)
+    if ends or disowned or (afresh and slot < 0):
         _end(state, entry)
-        if not pod.finished or entry.placeholder:
+        if not pod.finished or entry.placeholder or disowned:
             gangs.leave(state, entry)
     elif pod.node:
         free_room(state, pod.uid)
@@ -120,7 +131,8 @@ def _enter(state: State, entry: Entry) -> None:
         occupy(state, (entry,), (state.nodes.slot_of(pod.node),), Stage.BOUND)
     elif pod.gang:
         gangs.note_success(state, entry, True)
-    if pod.scheduler in state.settings.scheduler_names:
+    state.rivals.enter(pod)
+    if pod.scheduler in state.rivals.served:
         state.stirs.arrivals[pod.uid] = entry
 
 
@@ -130,6 +142,7 @@ def _withdraw(state: State, entry: Entry) -> None:
     else:
         dequeue(state, (entry,))
         gangs.note_success(state, entry, False)
+    state.rivals.withdraw(entry.pod)
     state.stirs.arrivals.pop(entry.pod.uid, None)
     state.unadmitted.pop(entry.pod.uid, None)
 

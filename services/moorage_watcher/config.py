@@ -26,7 +26,7 @@ async def config_updates(kube: KubeClient, namespace: str) -> AsyncGenerator[Upd
     read: dict[str, ConfigMap | None] = {}
     heard: set[str] = set()
     reported = None
-    async with aclosing(_merged(watches)) as batches:
+    async with aclosing(merged(watches)) as batches:
         async for name, batch in batches:
             heard.add(name)
             if isinstance(batch, Page):
@@ -46,7 +46,7 @@ async def config_updates(kube: KubeClient, namespace: str) -> AsyncGenerator[Upd
                 yield Update()
 
 
-async def _merged(watches: dict[str, Batches]) -> AsyncGenerator[tuple[str, Page | Changes], None]:
+async def merged(watches: dict[str, Batches]) -> AsyncGenerator[tuple[str, Page | Changes], None]:
     async with AsyncExitStack() as stack:
         for watch in watches.values():
             stack.push_async_callback(watch.aclose)

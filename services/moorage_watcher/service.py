@@ -3,7 +3,7 @@
 import asyncio
 import time
 from contextlib import aclosing
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import count
 from pathlib import Path
 
@@ -25,6 +25,8 @@ from moorage.runtime.clock import now_ms
 from moorage.runtime.health import Health
 from moorage_watcher.config import config_updates
 from moorage_watcher.objects import object_updates
+from moorage_watcher.policies import PolicySources, policy_updates
+from moorage_watcher.usage import usage_updates
 
 HEARTBEAT_DUE_S = HEARTBEAT_MS / 1000 - 2 * PULSE_S
 """Early enough that waiting for the watch's next sign of health does not make the heartbeat late."""
@@ -43,11 +45,13 @@ class WatcherOptions:
     kubeconfig: Path | None
     namespace: str
     node_selector: str = ""
+    policies: PolicySources = field(default_factory=PolicySources)
 
 
 async def run_watcher(options: WatcherOptions, bus: BusOptions, health: Health) -> None:
     async with connect(options.kubeconfig) as kube:
         await _check_access(kube, options)
+        options.policies.check()
 
         async def watch_all(log: Log) -> None:
             await hold_leases(log, "watcher", list(Kind), lambda kind: report(kube, log, kind, options, health))
@@ -69,6 +73,10 @@ async def report(kube: KubeClient, log: Log, kind: Kind, options: WatcherOptions
     writer = await claim(log, watcher_of(kind))
     if kind is Kind.CONFIG:
         source = config_updates(kube, options.namespace)
+    elif kind is Kind.POLICIES:
+        source = policy_updates(kube, options.namespace, options.policies)
+    elif kind is Kind.USAGE:
+        source = usage_updates(kube, options.namespace, options.policies)
     else:
         source = object_updates(kube, kind, options.node_selector if kind is Kind.NODES else "")
     frames, reported, counter = FRAMES.labels(kind), REPORTED.labels(kind), count()

@@ -7,6 +7,7 @@ from moorage.model.objects import Kind
 
 CORE = "core"
 BINDER = "binder"
+DESCHEDULER = "descheduler"
 
 
 def watcher_of(kind: Kind) -> str:

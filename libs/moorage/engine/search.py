@@ -45,6 +45,11 @@ class Search:
             books.on_rollback(books.shift, shape, tuple(slots), -1)
         return slots, steps
 
+    def choose(self, shape: Shape, ranking: Numbers) -> int:
+        """The node that one pod would take if this were the node order. It charges nothing, and spoils `ranking`."""
+        criteria = self._rules.criteria(shape)
+        return _preferred(criteria, ranking) if criteria.preferences else _best(criteria, ranking)
+
     def fits(self, shape: Shape, slot: int) -> bool:
         criteria = self._rules.criteria(shape)
         return _passes(criteria.lasting, slot) and _passes(criteria.reopening, slot)

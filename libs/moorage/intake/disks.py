@@ -83,6 +83,8 @@ class WirePodVolume(DiskSources):
     name: str = ""
     persistent_volume_claim: ClaimSource | None = None
     ephemeral: _Ephemeral | None = None
+    empty_dir: Wire | None = None
+    host_path: Wire | None = None
 
 
 def pod_volumes(volumes: tuple[WirePodVolume, ...], pod: Metadata) -> tuple[PodVolume, ...]:

@@ -12,6 +12,7 @@ from moorage.intake.errors import FieldError
 from moorage.intake.gangs import membership_of
 from moorage.intake.requests import ContainerStatus, Sized, effective_requests
 from moorage.intake.submission import submission_of
+from moorage.intake.symptoms import traits_and_symptoms
 from moorage.intake.times import timestamp_ms
 from moorage.intake.wire import Int32, Wire, WireObject
 from moorage.model.constraints import HostPort
@@ -50,6 +51,7 @@ class Condition(Wire):
     type: str = ""
     status: str = ""
     reason: str = ""
+    last_transition_time: str | None = None
 
 
 class WirePodStatus(Wire):
@@ -60,6 +62,9 @@ class WirePodStatus(Wire):
     container_statuses: tuple[ContainerStatus, ...] = ()
     init_container_statuses: tuple[ContainerStatus, ...] = ()
     resource_claim_statuses: tuple[ClaimStatus, ...] = ()
+    ephemeral_container_statuses: tuple[ContainerStatus, ...] = ()
+    reason: str = ""
+    qos_class: str = ""
 
 
 class WirePod(WireObject):
@@ -82,6 +87,7 @@ def pod_of(pod: WirePod) -> Pod:
             infeasible = condition.reason == "Infeasible"
     spec = _spec(pod, infeasible)
     controller = metadata.controller
+    traits, steady_ms, symptoms = traits_and_symptoms(pod) if wire.node_name else (0, 0, None)
     return Pod(
         uid=metadata.uid,
         namespace=metadata.namespace,
@@ -102,6 +108,9 @@ def pod_of(pod: WirePod) -> Pod:
         allow_preemption=_FLAGS.get(annotations.get(ALLOW_PREEMPTION)),
         gang=membership_of(metadata.namespace, labels, annotations, spec),
         nominated_node=status.nominated_node_name,
+        traits=traits,
+        steady_ms=steady_ms,
+        symptoms=symptoms,
     )
 
 

@@ -34,10 +34,22 @@ class Container(Wire):
         return self.restart_policy == "Always"
 
 
+class _Stop(Wire):
+    reason: str = ""
+    exit_code: Int32 = 0
+
+
+class _ContainerState(Wire):
+    waiting: _Stop | None = None
+    terminated: _Stop | None = None
+
+
 class ContainerStatus(Wire):
     name: str = ""
     resources: Requirements | None = None
     allocated_resources: ResourceList = {}
+    restart_count: Int32 = 0
+    state: _ContainerState | None = None
 
 
 class Sized(Wire):

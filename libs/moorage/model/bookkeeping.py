@@ -3,6 +3,7 @@
 from enum import StrEnum
 
 from moorage.model.devices import DeviceStep
+from moorage.model.moves import Review
 from moorage.model.record import Record
 from moorage.model.resources import Resources
 from moorage.model.specs import PodSpec
@@ -67,15 +68,13 @@ class KeepRoom(Record, frozen=True, tag="keep"):
     """Replaces whatever the claimant holds."""
 
     claimant: str
-    """A pod's UID, a gang's key, or `ask/` and an ask's number."""
+    """A pod's UID, a gang's key, or `ask/` or `move/` and a number."""
     purpose: Purpose
     rooms: tuple[Room, ...]
     rank: Rank = (0, 0, 0)
     account: str = ""
     quota: Resources = ()
     """What an earmark keeps in `account`."""
-    owner: str = ""
-    """The controller whose next like pod takes a replacement's room."""
     expires_ms: int = 0
 
 
@@ -120,4 +119,4 @@ class Sent(Record, frozen=True, tag="sent"):
     count: int
 
 
-Bookkeeping = Place | Park | Rest | KeepRoom | UseRoom | FreeRoom | GangStanding | Trimmed | Sent
+Bookkeeping = Place | Park | Rest | KeepRoom | UseRoom | FreeRoom | GangStanding | Trimmed | Sent | Review

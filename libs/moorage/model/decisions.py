@@ -9,6 +9,7 @@ from enum import StrEnum
 from moorage.model.bookkeeping import Bookkeeping, Step
 from moorage.model.gangs import GroupRef, TaskGroup
 from moorage.model.pods import PodRef
+from moorage.model.policies import PolicySource
 from moorage.model.queues import ConfigSource, QueueConfig
 from moorage.model.record import Record
 
@@ -59,6 +60,7 @@ class Evict(Record, frozen=True, tag="evict"):
     """Tells each victim who and why."""
     claimant: str = ""
     """Whose holds are given up if the plan fails."""
+    grace_s: int | None = None
 
 
 class CreatePlaceholders(Record, frozen=True, tag="placeholders"):
@@ -148,6 +150,14 @@ class SaveConfig(Record, frozen=True, tag="saveconfig"):
     config: QueueConfig
 
 
+class ReportPolicy(Record, frozen=True, tag="policystatus"):
+    """Tells a descheduling policy's object whether it is in force."""
+
+    source: PolicySource
+    error: str
+    warning: str
+
+
 Order = Bind | Prepare | Evict | CreatePlaceholders | RemovePlaceholders
-Notice = Waiting | Nominate | Announce | FailPods | SetGroupPhase | RefuseConfig | SaveConfig
+Notice = Waiting | Nominate | Announce | FailPods | SetGroupPhase | RefuseConfig | SaveConfig | ReportPolicy
 Decision = Order | Notice | Bookkeeping

@@ -3,6 +3,7 @@
 from enum import IntEnum
 
 from moorage.model.decisions import Decision
+from moorage.model.moves import Proposal
 from moorage.model.objects import ClusterObject, Kind
 from moorage.model.record import Record
 from moorage.model.results import Result
@@ -70,4 +71,13 @@ class Reported(Record, frozen=True, tag="reported"):
     """Above 1, another binder has had the same orders, and its binds and preparations were not made again."""
 
 
-Frame = Observed | Led | Decided | Reported
+class Proposed(Record, frozen=True, tag="proposed"):
+    """From the descheduler: a pass, or part of one. The moves of a batch stand or fall together."""
+
+    time_ms: int
+    digest: int
+    """Of the policies that it was planned with."""
+    batches: list[tuple[Proposal, ...]]
+
+
+Frame = Observed | Led | Decided | Reported | Proposed

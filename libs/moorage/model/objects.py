@@ -7,6 +7,7 @@ from moorage.model.devices import DeviceObject
 from moorage.model.gangs import PodGroup
 from moorage.model.nodes import Node
 from moorage.model.pods import Pod
+from moorage.model.policies import Policy, Usage
 from moorage.model.queues import ConfigUpdate
 from moorage.model.storage import StorageObject
 
@@ -30,9 +31,11 @@ class Kind(StrEnum):
     DEVICE_CLASSES = "deviceclasses"
     DEVICE_SLICES = "resourceslices"
     DEVICE_CLAIMS = "resourceclaims"
+    POLICIES = "policies"
+    USAGE = "usage"
 
 
 ClusterObject = (
     Pod | Node | Namespace | PriorityClass | DisruptionBudget | ConfigUpdate | PodGroup | StorageObject | DeviceObject
-)
+) | (Policy | Usage)
 """Each has a `key` that is unique within its kind."""

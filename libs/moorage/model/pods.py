@@ -5,6 +5,7 @@ from enum import StrEnum
 from moorage.model.gangs import GangMembership
 from moorage.model.record import Record
 from moorage.model.specs import PodSpec
+from moorage.model.symptoms import Symptoms
 
 
 class Phase(StrEnum):
@@ -57,6 +58,11 @@ class Pod(Record, frozen=True, tag="pod"):
     allow_preemption: bool | None = None
     gang: GangMembership | None = None
     nominated_node: str = ""
+    traits: int = 0
+    """This and the rest are for the descheduler, and are filled in once the pod is bound."""
+    steady_ms: int = 0
+    """Since when all of its usual conditions have been true."""
+    symptoms: Symptoms | None = None
 
     @property
     def key(self) -> str:

@@ -57,6 +57,7 @@ def pod_subject(pod: PodRef) -> Subject:
 
 async def write_event(kube: KubeClient, event: Event, count: int = 1) -> None:
     subject, name = event.subject, _name(event)
+    namespace = subject.namespace or "default"  # Where the Events of cluster-scoped objects go.
     observed = timestamp(event.time_ms, "microseconds")
     manifest: dict[str, object] = {
         "metadata": {"name": name},
@@ -71,14 +72,14 @@ async def write_event(kube: KubeClient, event: Event, count: int = 1) -> None:
     }
     if count > 1 and not event.once:
         manifest["series"] = {"count": count, "lastObservedTime": observed}
-    response = await kube.post(api_path(EVENTS_API, "events", subject.namespace), manifest, LENIENT)
+    response = await kube.post(api_path(EVENTS_API, "events", namespace), manifest, LENIENT)
     if response.ok or response.cause("NamespaceTerminating") is not None:
         return
     if response.status != 409:
         response.check()
     if event.once:
         return
-    path = api_path(EVENTS_API, "events", subject.namespace, name)
+    path = api_path(EVENTS_API, "events", namespace, name)
     stored = (await kube.get(path)).check().decode(_Stored)
     series = stored.series or _Series(1, stored.event_time)
     if series.last_observed_time < datetime.fromisoformat(observed):

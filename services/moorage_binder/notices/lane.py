@@ -13,7 +13,16 @@ from moorage.bus.lanes import Delivery, Lane, open_lane
 from moorage.bus.log import Log
 from moorage.kube.client import KubeClient
 from moorage.kube.responses import ApiError, KubeError
-from moorage.model.decisions import Announce, FailPods, Nominate, RefuseConfig, SaveConfig, SetGroupPhase, Waiting
+from moorage.model.decisions import (
+    Announce,
+    FailPods,
+    Nominate,
+    RefuseConfig,
+    ReportPolicy,
+    SaveConfig,
+    SetGroupPhase,
+    Waiting,
+)
 from moorage.model.frames import Decided
 from moorage_binder.notices.backlog import MAX_PER_RANK, Backlog, Chore, Rank
 from moorage_binder.notices.event_writes import Event, pod_subject
@@ -140,6 +149,8 @@ class Notices:
                 case RefuseConfig():
                     logger.warning("the queue configuration is invalid", error=notice.error)
                     yield ("config", notice.error), Rank.STATUS, partial(statuses.refuse_config, notice, time_ms)
+                case ReportPolicy():
+                    yield notice.source, Rank.STATUS, partial(statuses.report_policy, notice, time_ms)
                 case SaveConfig():
                     yield "saved config", Rank.STATUS, partial(statuses.save_config, notice)
 

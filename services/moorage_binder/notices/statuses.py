@@ -1,9 +1,19 @@
 """The writes of the notices that carry state. Each is harmless to repeat, however late."""
 
+from moorage.intake.policies import deckhouse
 from moorage.intake.queues.configmaps import saved_config_map
 from moorage.kube.client import MERGE_PATCH, STRATEGIC_PATCH, KubeClient
 from moorage.kube.paths import CORE, api_path
-from moorage.model.decisions import FailPods, Nominate, RefuseConfig, SaveConfig, SetGroupPhase, Severity, Waiting
+from moorage.model.decisions import (
+    FailPods,
+    Nominate,
+    RefuseConfig,
+    ReportPolicy,
+    SaveConfig,
+    SetGroupPhase,
+    Severity,
+    Waiting,
+)
 from moorage.model.gangs import GroupApi
 from moorage.model.pods import Phase, PodRef
 from moorage_binder.notices.event_writes import Event, Subject, pod_subject, shorten, write_event
@@ -80,6 +90,24 @@ class Statuses:
             subject = Subject("v1", "ConfigMap", source.namespace, source.name, source.uid)
             await write_event(self._kube, Event(subject, Severity.WARNING, "InvalidQueueConfig", notice.error, time_ms))
             WRITTEN.inc()
+
+    async def report_policy(self, notice: ReportPolicy, time_ms: int) -> None:
+        source = notice.source
+        is_resource = source.kind == deckhouse.KIND
+        if source.uid and (note := notice.error or notice.warning):
+            api_version = deckhouse.API_VERSION if is_resource else "v1"
+            subject = Subject(api_version, source.kind, source.namespace, source.name, source.uid)
+            reason = "InvalidDeschedulerPolicy" if notice.error else "DeschedulerPolicyWarning"
+            await write_event(self._kube, Event(subject, Severity.WARNING, reason, note, time_ms))
+            WRITTEN.inc()
+        if is_resource:
+            status = {"ready": not notice.error, "message": notice.error or notice.warning}
+            patch = {"metadata": {"uid": source.uid}, "status": status | {"observedGeneration": source.generation}}
+            path = api_path(f"/apis/{deckhouse.API_VERSION}", deckhouse.PLURAL, name=source.name, subresource="status")
+            response = await self._kube.patch(path, patch, MERGE_PATCH)
+            # Deckhouse's own CRD has no status, and the rest mean that another object has taken the name.
+            if response.status not in (404, 409, 422):
+                response.check()
 
     async def save_config(self, notice: SaveConfig) -> None:
         manifest = saved_config_map(notice.config, self._namespace)

@@ -74,7 +74,9 @@ class _Plan:
 
     async def _remove(self, victim: Victim, dry_run: bool) -> str:
         kube, pod = self._context.kube, victim.pod
-        options = {"preconditions": {"uid": pod.uid}, "dryRun": ["All"] if dry_run else []}
+        options: Manifest = {"preconditions": {"uid": pod.uid}, "dryRun": ["All"] if dry_run else []}
+        if self._order.grace_s is not None:
+            options["gracePeriodSeconds"] = self._order.grace_s
         eviction = {
             "apiVersion": "policy/v1",
             "kind": "Eviction",

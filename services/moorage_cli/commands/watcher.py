@@ -15,13 +15,33 @@ from moorage_cli.service_options import bus_options, service_options
 @kubeconfig_option
 @namespace_option
 @option("--node-selector", default="", help="Report only the nodes that this label selector matches: a node pool.")
+@option("--policy-config-file", type=click.Path(path_type=Path), help="A file of descheduling policies, read live.")
+@option(
+    "--policy-configmap",
+    multiple=True,
+    metavar="[NAMESPACE/]NAME",
+    help="A ConfigMap with a DeschedulerPolicy.  [default: descheduler, descheduler-policy, descheduler-policy-configmap]",
+)
+@option("--prometheus-url", default="", help="Answers for Descheduler resources with metricsSource: Prometheus.")
+@option("--prometheus-ca", type=click.Path(exists=True, dir_okay=False, path_type=Path), help="Trusted for Prometheus.")
 @bus_options
 @service_options
 def command(
-    kubeconfig: Path | None, namespace: str, node_selector: str, bus: BusOptions, service: ServiceOptions
+    kubeconfig: Path | None,
+    namespace: str,
+    node_selector: str,
+    policy_config_file: Path | None,
+    policy_configmap: tuple[str, ...],
+    prometheus_url: str,
+    prometheus_ca: Path | None,
+    bus: BusOptions,
+    service: ServiceOptions,
 ) -> None:
     """Report the cluster's objects to the log. Replicas share the kinds of object out."""
     from moorage.runtime.service import run_service
+    from moorage_watcher.policies import PolicySources
     from moorage_watcher.service import WatcherOptions, run_watcher
 
-    run_service("watcher", partial(run_watcher, WatcherOptions(kubeconfig, namespace, node_selector), bus), service)
+    policies = PolicySources(policy_configmap, policy_config_file, prometheus_url, prometheus_ca)
+    options = WatcherOptions(kubeconfig, namespace, node_selector, policies)
+    run_service("watcher", partial(run_watcher, options, bus), service)

@@ -2,8 +2,6 @@
 
 from collections.abc import Sequence
 
-from msgspec.structs import replace
-
 from moorage.engine.entries import Entry
 from moorage.engine.fold.occupancy import stir
 from moorage.engine.holds import Hold
@@ -87,8 +85,6 @@ def keep_room(state: State, terms: KeepRoom) -> None:
         state.stirs.kins[seats.shape.kin] = None
     if terms.expires_ms:
         state.timers.set(Alarm.HOLD, terms.claimant, terms.expires_ms)
-    if terms.owner:
-        state.replacements.setdefault(terms.owner, {})[terms.claimant] = None
     _holder_changed(state, terms.claimant)
 
 
@@ -105,18 +101,6 @@ def free_room(state: State, claimant: str) -> None:
     _holder_changed(state, claimant)
 
 
-def give_room_of_replaced(state: State, entry: Entry) -> None:
-    """Hands a new pod the room that was held for the replacement of a like pod of its controller."""
-    owner = entry.pod.owner
-    for claimant in sorted(state.replacements.get(owner.uid, ())) if owner else ():
-        hold = state.holds.by_claimant[claimant]
-        if hold.terms.rooms[0].spec == entry.pod.spec:
-            terms = replace(state.holds.saved(hold), claimant=entry.pod.uid, owner="")
-            free_room(state, claimant)
-            keep_room(state, terms)
-            return
-
-
 def _release(state: State, hold: Hold | None) -> None:
     if hold is None:
         return
@@ -126,10 +110,6 @@ def _release(state: State, hold: Hold | None) -> None:
         stir(state, seats.shape, seats.app if hold.firm else None, seats.slots)
     if terms.account:
         state.stirs.accounts[terms.account] = None
-    if terms.owner:
-        del state.replacements[terms.owner][terms.claimant]
-        if not state.replacements[terms.owner]:
-            del state.replacements[terms.owner]
 
 
 def _holder_changed(state: State, claimant: str) -> None:

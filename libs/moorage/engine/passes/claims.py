@@ -5,6 +5,7 @@ from operator import attrgetter
 
 from moorage.engine.books.nodes import Mask
 from moorage.engine.books.shapes import Shape
+from moorage.engine.descheduling.following import awaits_predecessor
 from moorage.engine.entries import Entry
 from moorage.engine.fold.occupancy import set_doom
 from moorage.engine.holds import Hold
@@ -31,13 +32,17 @@ def claim_own_room(run: Pass, cohort: Cohort, entry: Entry, areas: Sequence[Mask
         before = bundles.give_back(state, uid)
         state.holds.drop_earmarks()
         blocker = bundles.bill(state, parts)
-        seated = not blocker and any(bundles.seat_whole(state, parts, before, area) for area in areas)
+        patient = bool(before) and awaits_predecessor(state, uid)
+        if patient:
+            seated = not blocker and bundles.seat_on(state, parts[0], before[0][2])
+        else:
+            seated = not blocker and any(bundles.seat_whole(state, parts, before, area) for area in areas)
     if seated:
         run.free_room(uid)
         charge(state, parts)
         run.bind([entry], parts[0].slots, parts[0].steps)
         return 1, None
-    if not still_feasible(state, uid, parts):
+    if not (patient or still_feasible(state, uid, parts)):
         run.free_room(uid)
         return 0, None
     message = f"waiting for pods to leave node {state.nodes.names[before[0][2]]}, which is held for this pod"

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from itertools import islice
 
+from moorage.engine.descheduling.review import review_moves
 from moorage.engine.entries import Entry
 from moorage.engine.passes import gangs
 from moorage.engine.passes.cohorts import CohortTurns
@@ -26,10 +27,11 @@ def decide(state: State, now_ms: int, max_binds: int, stale: list[Kind]) -> list
         queued = list(islice(state.outbox, _MAX_SENT))
         run.decisions += [Sent(len(queued)), *queued]
     ready = _Ready(run)
-    if max_binds > 0 and (state.agenda.lines or state.agenda.hopeful or state.overdrawn):
+    if max_binds > 0 and (state.agenda.lines or state.agenda.hopeful or state.overdrawn or state.moves.due):
         with state.holds.in_force():
             trim_overdrawn(run)
             _give_turns(run, ready)
+            review_moves(run)
     ready.dispatch(_LOWEST_PRIORITY)
     return run.decisions
 

@@ -90,16 +90,24 @@ def still_feasible(state: State, claimant: str, parts: Sequence[Part]) -> bool:
         return not any(part.unseated for part in parts)
 
 
-def evict(run: Pass, victims: dict[Entry, bool], cause: EvictionCause, message: str, claimant: str = "") -> None:
+def evict(
+    run: Pass,
+    victims: dict[Entry, bool],
+    cause: EvictionCause,
+    message: str,
+    claimant: str = "",
+    grace_s: int | None = None,
+) -> None:
     state, names = run.state, run.state.nodes.names
     run.evictions += 1
     # Unique in the log, and known without changing the state.
     attempt = -(state.position * 1000 + run.evictions)
     ordered = sorted(victims, key=lambda entry: entry.serial)
-    listed = tuple(Victim(entry.pod.ref, names[entry.slot], victims[entry]) for entry in ordered)
-    run.decisions.append(Evict(attempt, listed, cause, message, claimant))
+    listed = tuple(Victim(entry.pod.ref, entry.pod.node or names[entry.slot], victims[entry]) for entry in ordered)
+    run.decisions.append(Evict(attempt, listed, cause, message, claimant, grace_s))
     for entry in ordered:
-        set_doom(state, entry, Doom(run.now_ms, attempt, claimant, cause))
+        if not entry.pod.finished:
+            set_doom(state, entry, Doom(run.now_ms, attempt, claimant, cause))
 
 
 def _areas(state: State, gang: Gang, parts: Sequence[Part]) -> list[Mask | None]:

@@ -19,12 +19,17 @@ _FORBIDS = None
 _NO_AFFINITY = PodAffinity()
 
 
-def checks(books: Books, shape: Shape) -> list[Check]:
+def own_checks(books: Books, shape: Shape) -> list[Check]:
     own = shape.spec.affinity or _NO_AFFINITY
     found = [_attraction(books, shape.kin, own.required)] if own.required else []
     reason = "node(s) didn't match pod anti-affinity rules"
     for term in own.forbidden:
-        found.append(Check(Rule.POD_AFFINITY, reason, _vacant(_selected(books, (term,), term)), resolvable=True))
+        found.append(Check(Rule.POD_AFFINITY, reason, _vacant(selected(books, (term,), term)), resolvable=True))
+    return found
+
+
+def checks(books: Books, shape: Shape) -> list[Check]:
+    found = own_checks(books, shape)
     reason = "node(s) didn't satisfy existing pods anti-affinity rules"
     for weight, term in _aimed_at(books, shape.kin):
         if weight is _FORBIDS:
@@ -34,7 +39,7 @@ def checks(books: Books, shape: Shape) -> list[Check]:
 
 def preferences(books: Books, shape: Shape) -> list[Preference]:
     own = shape.spec.affinity or _NO_AFFINITY
-    pulls = [(weight, _selected(books, (term,), term)) for weight, term in own.preferred]
+    pulls = [(weight, selected(books, (term,), term)) for weight, term in own.preferred]
     # A term that the pod itself requires already confines it to the domains that the term would favour.
     aimed = [(weight, term) for weight, term in _aimed_at(books, shape.kin) if weight and term not in own.required]
     pulls += [(weight, _carriers(books, weight, term)) for weight, term in aimed]
@@ -60,7 +65,7 @@ def topics(shape: Shape) -> list[Mark]:
 
 
 def _attraction(books: Books, kin: Kin, terms: tuple[AffinityTerm, ...]) -> Check:
-    counted = [_selected(books, terms, term) for term in terms]
+    counted = [selected(books, terms, term) for term in terms]
     may_be_first = all(books.census.selects(term.pods, kin) for term in terms)
 
     def passes(slots: Slots) -> Mask:
@@ -78,7 +83,7 @@ def _vacant(counted: _Counted) -> Test:
     return lambda slots: counts[domains[slots]] == 0
 
 
-def _selected(books: Books, terms: tuple[AffinityTerm, ...], by: AffinityTerm) -> _Counted:
+def selected(books: Books, terms: tuple[AffinityTerm, ...], by: AffinityTerm) -> _Counted:
     """The pods that all of the terms select, by the topology of one of them."""
     selects = books.census.selects
     anchors = anchors_of(by.pods)

@@ -80,10 +80,8 @@ class Rulebook:
     def criteria(self, shape: Shape) -> Criteria:
         """Good until the next call for another shape; for a shape with volumes or devices, until the next charge."""
         books = self._books
-        if self._version != books.nodes.version:
-            self.forget()
-        if books.shapes.new_kins and books.census.index_new_kins():
-            self._criteria.clear()
+        if self._version != books.nodes.version or books.shapes.new_kins:
+            self.refresh()
         criteria = self._criteria.get(shape)
         if criteria is None:
             cells = books.census.cells + books.nodes.size * (len(self._node_rules) + len(self.domains))
@@ -95,6 +93,14 @@ class Rulebook:
             if not shape.provisioned:
                 self._criteria[shape] = criteria
         return criteria
+
+    def refresh(self) -> None:
+        """Brings the tallies up to date. Call it before asking one rule directly."""
+        books = self._books
+        if self._version != books.nodes.version or books.census.cells > _MAX_CACHED_CELLS:
+            self.forget()
+        if books.shapes.new_kins and books.census.index_new_kins():
+            self._criteria.clear()
 
     def forget(self) -> None:
         self._version = self._books.nodes.version

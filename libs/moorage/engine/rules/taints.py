@@ -9,7 +9,7 @@ from moorage.engine.rules.check import Check, Preference, Rule, masked
 from moorage.model.constraints import NodeConstraints, Toleration
 from moorage.model.nodes import Taint, TaintEffect
 
-_CORDON = Taint("node.kubernetes.io/unschedulable", "", TaintEffect.NO_SCHEDULE)
+CORDON = Taint("node.kubernetes.io/unschedulable", "", TaintEffect.NO_SCHEDULE)
 
 
 def untolerated(taints: tuple[Taint, ...], tolerations: tuple[Toleration, ...]) -> list[Taint]:
@@ -23,7 +23,7 @@ def tolerated(nodes: NodeTable, constraints: NodeConstraints) -> Mask:
 
 def checks(nodes: NodeTable, constraints: NodeConstraints) -> list[Check]:
     column = nodes.taints()
-    barred = bool(untolerated((_CORDON,), constraints.tolerations))
+    barred = bool(untolerated((CORDON,), constraints.tolerations))
     open_to_pod = np.array([True] + [not (cordoned and barred) for _, cordoned in column.id_of])
     return [
         masked(Rule.CORDON, "node(s) were unschedulable", open_to_pod[column.ids]),

@@ -12,10 +12,12 @@ from moorage.intake.errors import IntakeError
 from moorage.intake.syntax import find_lines
 from moorage.intake.validation.conflicts import check_conflicts
 from moorage.intake.validation.findings import Checker, Finding
+from moorage.intake.validation.policies import check_policies
 from moorage.intake.validation.queue_configs import check_queue_configs
 
 CHECKERS: dict[str, Checker] = {
     "a queue configuration (a top-level key partitions, or a key queues.yaml)": check_queue_configs,
+    "a Descheduler or DeschedulerPolicy": check_policies,
     "a pod or workload": check_conflicts,
 }
 """By what each looks for."""

@@ -1,0 +1,104 @@
+"""The moves under way and the recent ones, as the fold of the log has them."""
+
+from collections import deque
+
+from moorage.model.moves import Move, SavedMoves, Wariness
+
+MAX_OPEN_MOVES = 10_000
+_PAST_MOVES = 1000
+_MAX_WARINESS = 10_000
+
+
+class Journal:
+    def __init__(self) -> None:
+        self.open: dict[int, Move] = {}
+        self.past: deque[Move] = deque(maxlen=_PAST_MOVES)
+        self.due: set[int] = set()
+        """The batches that the core has yet to look at."""
+        self.wariness: dict[str, Wariness] = {}
+        self.last_number = 0
+        self.pass_ms = 0
+        self.pass_digest = 0
+        """Of the policies that the last pass was planned with."""
+        self.reported: dict[str, int] = {}
+        """A digest of what each policy's status was last told."""
+
+        self.lines: dict[str, list[int]] = {}
+        """Each workload's moves. Only the first can be under way."""
+        self.batches: dict[int, list[int]] = {}
+        self.by_pod: dict[str, int] = {}
+        """By the UID of the pod and of its replacement."""
+        self.unlanded: set[int] = set()
+        """Started, and the replacement has no node yet."""
+
+    def add(self, move: Move) -> None:
+        self.batches.setdefault(move.batch, []).append(move.number)
+        if move.workload:
+            self.lines.setdefault(move.workload, []).append(move.number)
+        self.by_pod[move.proposal.pod.uid] = move.number
+        self.update(move)
+
+    def update(self, move: Move) -> Move:
+        self.open[move.number] = move
+        if move.replacement:
+            self.by_pod[move.replacement.uid] = move.number
+        if move.started and not move.landed:
+            self.unlanded.add(move.number)
+        else:
+            self.unlanded.discard(move.number)
+        if move.batch in self.due and not self.waiting_in(move.batch):
+            self.due.remove(move.batch)
+        return move
+
+    def close(self, move: Move) -> None:
+        del self.open[move.number]
+        self.past.append(move)
+        self.unlanded.discard(move.number)
+        for pod in filter(None, (move.proposal.pod, move.replacement)):
+            self.by_pod.pop(pod.uid, None)
+        self.batches[move.batch].remove(move.number)
+        if not self.batches[move.batch]:
+            del self.batches[move.batch]
+        if move.workload:
+            self.lines[move.workload].remove(move.number)
+            if not self.lines[move.workload]:
+                del self.lines[move.workload]
+        if not self.waiting_in(move.batch):
+            self.due.discard(move.batch)
+
+    def waiting_in(self, batch: int) -> list[Move]:
+        return [move for number in self.batches.get(batch, ()) if not (move := self.open[number]).started]
+
+    def first_of(self, workload: str) -> Move | None:
+        line = self.lines.get(workload)
+        return self.open[line[0]] if line else None
+
+    def is_next(self, move: Move) -> bool:
+        return not move.workload or self.lines[move.workload][0] == move.number
+
+    def learn(self, wariness: Wariness) -> None:
+        self.wariness.pop(wariness.workload, None)
+        if wariness != Wariness(wariness.workload):
+            self.wariness[wariness.workload] = wariness
+            if len(self.wariness) > _MAX_WARINESS:
+                del self.wariness[next(iter(self.wariness))]
+
+    def saved(self) -> SavedMoves:
+        return SavedMoves(
+            list(self.open.values()),
+            sorted(self.due),
+            list(self.past),
+            list(self.wariness.values()),
+            self.last_number,
+            self.pass_ms,
+            self.pass_digest,
+            sorted(self.reported.items()),
+        )
+
+    def restore(self, saved: SavedMoves) -> None:
+        for move in saved.open:
+            self.add(move)
+        self.due, self.reported = set(saved.due), dict(saved.reported)
+        self.past.extend(saved.past)
+        self.wariness = {each.workload: each for each in saved.wariness}
+        self.last_number, self.pass_ms, self.pass_digest = saved.last_number, saved.pass_ms, saved.pass_digest

@@ -1,0 +1,1 @@
+"""The strategies, one to a module. Each turns its settings into goals."""

@@ -1,0 +1,1 @@
+"""Descheduling policies, from Deckhouse's resources and upstream's files."""

@@ -10,7 +10,7 @@ export UV_SYSTEM_CERTS ?= true
 # Tests start hundreds of Python processes, which would each compile everything again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test chaos lint format bench lock setup nats-server clean
+.PHONY: demo test chaos oracle lint format bench lock setup nats-server clean
 
 demo: setup
 	@$(BIN)/moorage demo
@@ -20,6 +20,11 @@ test: setup
 
 chaos: setup
 	$(BIN)/pytest tests/e2e/test_faults.py -m "" --verbose $(ARGS)
+
+# 250 pods for each seed.
+SEEDS ?= 0:200
+oracle: $(READY)
+	ORACLE_SEEDS=$(SEEDS) $(BIN)/pytest tests/oracle/test_against_kube_scheduler.py $(ARGS)
 
 lint: $(READY)
 	$(BIN)/ruff check .

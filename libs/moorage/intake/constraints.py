@@ -80,15 +80,16 @@ def node_constraints(
 ) -> NodeConstraints:
     terms = (affinity or Affinity()).node_affinity
     preferred = [(each.weight, node_term(each.preference)) for each in terms.preferred]
+    tolerated = {
+        Toleration(each.key, None if each.operator == "Exists" else each.value, each.effect)
+        for each in tolerations
+        if each.operator in ("", "Equal", "Exists")
+    }
     return NodeConstraints(
         selector=selector_of(labels),
         required=node_selector(terms.required),
         preferred=tuple((weight, term) for weight, term in preferred if weight and term),
-        tolerations=tuple(
-            Toleration(each.key, None if each.operator == "Exists" else each.value, each.effect)
-            for each in tolerations
-            if each.operator in ("", "Equal", "Exists")
-        ),
+        tolerations=tuple(sorted(tolerated, key=repr)),
     )
 
 

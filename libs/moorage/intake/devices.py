@@ -186,7 +186,7 @@ class _Constraint(Wire):
 
 
 class _Requests(Wire):
-    requests: tuple[_Request, ...] | None = None
+    requests: tuple[_Request, ...] = ()
     constraints: tuple[_Constraint, ...] = ()
 
 
@@ -230,7 +230,7 @@ def device_claim_of(claim: WireDeviceClaim) -> DeviceClaim:
     return DeviceClaim(
         key=metadata.key,
         uid=metadata.uid,
-        requests=tuple(tuple(_request(each, one) for one in each.alternatives) for each in asked.requests or ()),
+        requests=tuple(tuple(_request(each, one) for one in each.alternatives) for each in asked.requests),
         constraints=tuple(MatchAttribute(each.match_attribute, each.requests) for each in asked.constraints),
         allocation=_allocation(status.allocation) if status.allocation else None,
         reserved_for=tuple(consumer.uid for consumer in status.reserved_for),
@@ -261,7 +261,7 @@ def _allocation(allocation: _Allocation) -> Allocation:
 def _unsupported(asked: _Requests) -> str:
     if not all(constraint.match_attribute for constraint in asked.constraints):
         return "a constraint other than matchAttribute"
-    for request in asked.requests or ():
+    for request in asked.requests:
         if not request.alternatives:
             return "a request with neither exactly nor firstAvailable"
         if any(wanted.capacity for wanted in request.alternatives):

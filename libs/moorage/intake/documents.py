@@ -3,6 +3,7 @@
 import json
 import sys
 from collections.abc import Iterable, Iterator
+from contextlib import nullcontext
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, TypeVar
@@ -95,7 +96,7 @@ def parse_documents(content: str | bytes, source: str) -> list[Document]:
 def _read(path: str) -> list[Document]:
     source = "standard input" if path == STANDARD_INPUT else path
     try:
-        with sys.stdin.buffer if path == STANDARD_INPUT else Path(path).open("rb") as file:
+        with nullcontext(sys.stdin.buffer) if path == STANDARD_INPUT else Path(path).open("rb") as file:
             oversized = path != STANDARD_INPUT and Path(path).stat().st_size > MAX_FILE_BYTES
             content = b"" if oversized else file.read(MAX_FILE_BYTES + 1)
     except OSError as error:

@@ -7,7 +7,8 @@ from typing import Any
 import msgspec
 
 from moorage.intake import cluster, devices, gangs, pods, storage
-from moorage.intake.wire import Wire, WireObject, field_error
+from moorage.intake.syntax import parse_json
+from moorage.intake.wire import Wire, WireObject, convert
 from moorage.model.gangs import GroupApi
 from moorage.model.objects import ClusterObject, Kind
 
@@ -50,9 +51,11 @@ class Api:
     def decode(self, raw: bytes | msgspec.Raw) -> ClusterObject:
         """From one object's JSON. Raises IntakeError."""
         try:
-            return self.to_model(self._decode(raw))
-        except msgspec.DecodeError as error:
-            raise field_error(error) from None
+            wire = self._decode(raw)
+        except msgspec.DecodeError:
+            # Go writes some empty lists as null, which only the slower reader of files takes.
+            wire = convert(parse_json(bytes(raw).decode(errors="replace")), self.wire)
+        return self.to_model(wire)
 
     def key(self, raw: bytes | msgspec.Raw) -> str:
         """The key that the decoded object has, even if it cannot be decoded."""

@@ -28,7 +28,7 @@ class NodeSelectorTerm(Wire):
 
 
 class NodeSelectorTerms(Wire):
-    node_selector_terms: tuple[NodeSelectorTerm, ...] | None = None
+    node_selector_terms: tuple[NodeSelectorTerm, ...] = ()
 
 
 def label_selector(selector: LabelSelector | None) -> Selector | None:
@@ -50,7 +50,7 @@ def narrowed(
 def node_selector(selector: NodeSelectorTerms | None) -> NodeSelector | None:
     if selector is None:
         return None
-    return tuple(term for term in map(node_term, selector.node_selector_terms or ()) if term)
+    return tuple(term for term in map(node_term, selector.node_selector_terms) if term)
 
 
 def node_term(term: NodeSelectorTerm) -> Selector | None:

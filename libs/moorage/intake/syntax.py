@@ -4,6 +4,7 @@ Every scalar stays the text that was written, except null, true and false. So `1
 number changes nothing, and the type that reads the data says what each value means.
 """
 
+import gc
 import json
 import re
 from collections.abc import Iterator, Sequence
@@ -28,6 +29,7 @@ MAX_ALIASED_VALUES = 2_000_000
 """How many values the aliases of one text may stand for."""
 
 _WORDS = {"": None, "~": None, "null": None, "Null": None, "NULL": None, "true": True, "false": False}
+_TOO_DEEP = f"nested more than {MAX_DEPTH} deep"
 _MERGE = "<<"
 _SPACE = re.compile(r"\s*")
 _SURROGATE = re.compile(r"\\u[dD][89a-fA-F]")
@@ -78,10 +80,18 @@ def _json_values(text: str) -> Iterator[Any]:
         except json.JSONDecodeError as error:
             raise MalformedError(f"not valid JSON: {error.msg.lower()}", error.lineno) from None
         except RecursionError:
-            raise MalformedError("nested too deeply") from None
+            raise MalformedError(_TOO_DEEP) from None
         except UnicodeEncodeError:
             raise MalformedError("a \\u escape is half of a character") from None
+        _check_depth([value])
         yield value
+
+
+def _check_depth(values: list[Any]) -> None:
+    for _ in range(MAX_DEPTH + 1):
+        if not (values := gc.get_referents(*values)):  # The children of every list and dict, at C's speed.
+            return
+    raise MalformedError(_TOO_DEEP)
 
 
 def _skip_space(text: str, position: int) -> int:
@@ -124,7 +134,7 @@ class _Builder:
                 items.append(value)
             elif kind is MappingStartEvent or kind is SequenceStartEvent:
                 if len(enclosing) == MAX_DEPTH:
-                    raise MalformedError(f"nested more than {MAX_DEPTH} deep", event.start_mark.line + 1)
+                    raise MalformedError(_TOO_DEEP, event.start_mark.line + 1)
                 enclosing.append((items, event, seen + self._aliased))
                 items = []
             elif kind is MappingEndEvent or kind is SequenceEndEvent:
@@ -136,6 +146,8 @@ class _Builder:
                 items.append(value)
             elif kind is AliasEvent:
                 items.append(self._resolve(event))
+        if self._aliased:
+            _check_depth(items)
         return items
 
     def _resolve(self, alias: Any) -> Any:

@@ -78,10 +78,10 @@ def convert(data: object, into: type[T], *, any_case: bool = False) -> T:
     try:
         return msgspec.convert(_tidy(data, _type_info(into), any_case), into, strict=False)
     except msgspec.ValidationError as error:
-        raise field_error(error) from None
+        raise _field_error(error) from None
 
 
-def field_error(error: msgspec.DecodeError) -> FieldError:
+def _field_error(error: msgspec.DecodeError) -> FieldError:
     cause, _, place = str(error).partition(" - at `$")
     steps = re.findall(r"\.([^.\[`]+)|\[([0-9]+)\]", place)
     path: FieldPath = tuple(name or int(index) for name, index in steps)

@@ -1,8 +1,10 @@
 """The writes that a placed pod's volumes and devices need before it can bind. Making them twice does no harm."""
 
+import asyncio
 from collections.abc import Mapping
 from http import HTTPStatus
 from typing import Any, TypeVar
+from weakref import WeakValueDictionary
 
 from tenacity import retry, retry_if_exception_type, stop_after_attempt
 
@@ -10,7 +12,8 @@ from moorage.intake.kinds import APIS
 from moorage.kube.client import MERGE_PATCH, STRATEGIC_PATCH, KubeClient
 from moorage.kube.paths import CORE, api_path
 from moorage.kube.responses import Response
-from moorage.model.decisions import Prepare, Step
+from moorage.model.bookkeeping import Step
+from moorage.model.decisions import Prepare
 from moorage.model.devices import Allocation, DeviceClaim, ReserveDevices
 from moorage.model.objects import Kind
 from moorage.model.pods import PodRef
@@ -35,6 +38,9 @@ _BOUND_BY_CONTROLLER = "pv.kubernetes.io/bound-by-controller"
 _CLAIM_FINALIZER = "resource.kubernetes.io/delete-protection"
 _MAX_CONFLICTS = 8
 
+# Pods that share a claim write to it in turn. All at once, they would have the API server retry each write many times.
+_turns: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
+
 
 class _OvertakenError(Exception):
     """The object is no longer as the step expects."""
@@ -55,7 +61,8 @@ async def prepare(kube: KubeClient, order: Prepare) -> tuple[Outcome, str]:
         return Outcome.MOOT, "the pod has been bound since"
     for step in order.steps:
         try:
-            await (_undo if order.undo else _make)(kube, order.pod, step)
+            async with _turns.setdefault(step.claim_uid, asyncio.Lock()):
+                await (_undo if order.undo else _make)(kube, order.pod, step)
         except _OvertakenError as error:
             if not order.undo:
                 return Outcome.REFUSED, str(error)
@@ -122,16 +129,14 @@ async def _reserve(kube: KubeClient, pod: PodRef, step: ReserveDevices) -> None:
     protected = {"metadata": {"uid": step.claim_uid, "finalizers": [_CLAIM_FINALIZER]}}
     response = await kube.patch(path, protected, STRATEGIC_PATCH)
     raw, claim = _read(response, Kind.DEVICE_CLAIMS, DeviceClaim, step.claim, step.claim_uid)
-    reserved = [{"resource": "pods", "name": pod.name, "uid": pod.uid}]
+    reservation = {"resource": "pods", "name": pod.name, "uid": pod.uid}
     if claim.allocation is None:
         allocation = await _allocation(kube, step, raw["spec"]["devices"].get("config", []))
-        await _write(kube, f"{path}/status", raw, status={"allocation": allocation, "reservedFor": reserved})
+        await _write(kube, f"{path}/status", raw, status={"allocation": allocation, "reservedFor": [reservation]})
     elif claim.allocation.devices != step.allocation.devices:
         raise _OvertakenError(f"the claim {step.claim} has been allocated other devices")
     elif pod.uid not in claim.reserved_for:
-        # Entries merge by UID, so the pods that share a claim do not conflict.
-        patch = {"metadata": {"uid": claim.uid}, "status": {"reservedFor": reserved}}
-        (await kube.patch(f"{path}/status", patch, STRATEGIC_PATCH)).check()
+        await _merge_reservation(kube, path, claim, reservation)
 
 
 async def _release(kube: KubeClient, pod: PodRef, step: ReserveDevices) -> None:
@@ -139,9 +144,17 @@ async def _release(kube: KubeClient, pod: PodRef, step: ReserveDevices) -> None:
     raw, claim = _read(await kube.get(path), Kind.DEVICE_CLAIMS, DeviceClaim, step.claim, step.claim_uid)
     if claim.allocation is None or claim.allocation.devices != step.allocation.devices:
         return
-    others = [each for each in raw["status"].get("reservedFor", []) if each["uid"] != pod.uid]
-    cleared = {"allocation": None, "reservedFor": None, "devices": None}
-    await _write(kube, f"{path}/status", raw, status={"reservedFor": others} if others else cleared)
+    if pod.uid in claim.reserved_for and len(claim.reserved_for) > 1:
+        response = await _merge_reservation(kube, path, claim, {"$patch": "delete", "uid": pod.uid})
+        raw, claim = _read(response, Kind.DEVICE_CLAIMS, DeviceClaim, step.claim, step.claim_uid)
+    if set(claim.reserved_for) <= {pod.uid}:
+        await _write(kube, f"{path}/status", raw, status={"allocation": None, "reservedFor": None, "devices": None})
+
+
+async def _merge_reservation(kube: KubeClient, path: str, claim: DeviceClaim, entry: dict[str, str]) -> Response:
+    """Entries merge by UID, so the pods that share a claim do not conflict."""
+    patch = {"metadata": {"uid": claim.uid}, "status": {"reservedFor": [entry]}}
+    return (await kube.patch(f"{path}/status", patch, STRATEGIC_PATCH)).check()
 
 
 async def _allocation(kube: KubeClient, step: ReserveDevices, claim_config: list[dict[str, Any]]) -> dict[str, Any]:

@@ -13,7 +13,7 @@ from moorage.engine.provisioning import Progress
 from moorage.engine.reach import Reach
 from moorage.engine.rules.check import Check, Preference, Rule, masked, refuse_pod
 from moorage.engine.rules.node_affinity import wanted
-from moorage.model.decisions import Step
+from moorage.model.bookkeeping import Step
 from moorage.model.devices import (
     MAX_CLAIM_USERS,
     Allocation,

@@ -136,4 +136,4 @@ class Binding:
                 allowed = allowed & self._reach.mask(only_node(selection[1]))
             served = served & (existing | allowed)
             roomy = roomy & (existing | ~allowed | self.capacities.room_for(storage_class, claim.size))
-        return served, roomy
+        return served, roomy | ~served

@@ -13,7 +13,7 @@ from moorage.engine.storage.binding import Binding
 from moorage.engine.storage.catalogue import Catalogue
 from moorage.engine.storage.limits import Limits
 from moorage.engine.storage.restrictions import Restrictions
-from moorage.model.decisions import Step
+from moorage.model.bookkeeping import Step
 from moorage.model.objects import ClusterObject, Kind
 from moorage.model.pods import Pod
 from moorage.model.specs import PodSpec

@@ -10,12 +10,12 @@ export UV_SYSTEM_CERTS ?= true
 # Tests start hundreds of Python processes, which would each compile everything again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test chaos oracle lint format bench lock setup nats-server clean
+.PHONY: demo test chaos oracle lint format bench lock setup nats-server chromium clean
 
 demo: setup
 	@$(BIN)/moorage demo
 
-test: setup
+test: setup chromium
 	$(BIN)/pytest $(ARGS)
 
 chaos: setup
@@ -47,7 +47,11 @@ lock: | $(UV)
 setup: $(READY) nats-server
 
 nats-server:
-	@sh scripts/install-nats-server.sh
+	@sh scripts/install.sh nats-server nats-server https://github.com/nats-io/nats-server/releases
+
+chromium:
+	@sh scripts/install.sh chromium "--cask google-chrome" https://www.chromium.org/getting-involved/download-chromium \
+		chromium-browser google-chrome "/Applications/Google Chrome.app/Contents/MacOS/Google Chrome"
 
 $(READY): pyproject.toml requirements-dev.lock | $(UV)
 	$(UV) pip install --quiet --python $(VENV) --compile-bytecode --requirement requirements-dev.lock --editable .

@@ -16,26 +16,29 @@ PACKAGES = (f"kubernetes-server={KUBERNETES_VERSION}", f"kubernetes-client={KUBE
 
 def program(name: str) -> Path:
     """The path of etcd, kubectl, kube-apiserver, kube-controller-manager or kube-scheduler."""
-    prefix = user_cache_path("moorage", ensure_exists=True) / f"kubernetes-{KUBERNETES_VERSION}"
+    return fetched(f"kubernetes-{KUBERNETES_VERSION}", *PACKAGES) / name
+
+
+def fetched(folder: str, *packages: str) -> Path:
+    """The folder of the packages' programs."""
+    prefix = user_cache_path("moorage", ensure_exists=True) / folder
     complete = prefix / ".complete"
     if not complete.exists():
         with FileLock(f"{prefix}.lock"):
             if not complete.exists():
-                print(
-                    f"Fetching Kubernetes {KUBERNETES_VERSION} and etcd from conda-forge into {prefix}", file=sys.stderr
-                )
+                print(f"Fetching {', '.join(packages)} from conda-forge into {prefix}", file=sys.stderr)
                 # In a thread of its own, since the caller may be running an event loop.
                 with ThreadPoolExecutor(1) as thread:
-                    thread.submit(asyncio.run, _install(prefix)).result()
+                    thread.submit(asyncio.run, _install(prefix, packages)).result()
                 complete.touch()
-    return prefix / "bin" / name
+    return prefix / "bin"
 
 
-async def _install(prefix: Path) -> None:
+async def _install(prefix: Path, packages: tuple[str, ...]) -> None:
     import rattler
 
     try:
-        records = await rattler.solve(["conda-forge"], PACKAGES, virtual_packages=rattler.VirtualPackage.detect())
+        records = await rattler.solve(["conda-forge"], packages, virtual_packages=rattler.VirtualPackage.detect())
         await rattler.install(records, prefix, show_progress=False)
     except Exception as error:  # rattler's errors share no narrower base
-        raise MoorageError(f"cannot fetch Kubernetes from conda-forge: {' '.join(str(error).split())}") from error
+        raise MoorageError(f"cannot fetch {packages[0]} from conda-forge: {' '.join(str(error).split())}") from error

@@ -16,6 +16,7 @@ from moorage.model.objects import Kind
 from moorage.model.pods import Owner
 from moorage.model.queues import ConfigUpdate, NodeOrder
 from moorage.model.settings import Settings
+from moorage.runtime.collector import tune_garbage_collector
 from tests.support import records as r
 
 GROUP = 100
@@ -140,7 +141,7 @@ def finding_victims(node_count, per_node):
     )
     times = []
     for number in range(41):
-        log.take_in([r.pod(f"high-{number}", 20, priority=100 + number)])
+        log.take_in([r.pod(f"high-{number}", 3 * 32 / per_node, priority=100 + number)])
         started = time.process_time()
         frame = log.engine.decide(NOW_MS, 128)
         times.append((time.process_time() - started) * 1000)
@@ -148,7 +149,9 @@ def finding_victims(node_count, per_node):
         while frame:
             log.append(frame)
             frame = log.engine.decide(NOW_MS, 128)
-    return f"{sorted(times)[20]:.1f} ms for one pod among {per_node} pods a node (the first time {times[0]:.0f} ms)"
+    return (
+        f"{sorted(times)[20]:.1f} ms for three victims among {per_node} pods a node (the first time {times[0]:.0f} ms)"
+    )
 
 
 @click.command()
@@ -159,7 +162,7 @@ def finding_victims(node_count, per_node):
 @click.option("--pass-size", default=2000, show_default=True, help="The most binds in one pass.")
 def main(workloads, nodes, pods, order, pass_size):
     """Times deciding and folding the decisions. Taking the pods in is timed apart."""
-    gc.set_threshold(100_000, 50, 100)
+    tune_garbage_collector()
     for name in workloads or [*WORKLOADS, "victims"]:
         if name == "victims":
             for per_node in (4, 32):

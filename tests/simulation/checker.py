@@ -170,7 +170,9 @@ def _check_eviction(scene, order, kept):
 
 def _check_guarantees(scene, before, victims, asker):
     apps = [app for pod, app in before if pod.uid in victims]
-    for queue in {queue for app in apps for queue in app.queue.lineage if not asker or queue not in asker.lineage}:
+    # A leaf that is over its own max is trimmed whatever its parent is owed.
+    guarded = {queue for app in apps for queue in (app.queue.lineage if asker else [app.queue])}
+    for queue in guarded - set(asker.lineage if asker else ()):
         inside = [pod for pod, app in before if queue in app.queue.lineage]
         held = Counter()
         for hold in scene.state.holds.by_claimant.values():

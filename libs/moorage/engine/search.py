@@ -6,7 +6,8 @@ from moorage.engine.books.ledger import Books
 from moorage.engine.books.nodes import ALL, FULL_SCORE, NOWHERE, RANK_BITS, Mask, Numbers
 from moorage.engine.books.shapes import Shape
 from moorage.engine.rules.check import Test
-from moorage.engine.rules.rulebook import Criteria, Rulebook, passing
+from moorage.engine.rules.criteria import Criteria, passing
+from moorage.engine.rules.rulebook import Rulebook
 from moorage.model.bookkeeping import Step
 
 Steps = tuple[Step, ...]
@@ -31,10 +32,13 @@ class Search:
         while len(slots) < count:
             if shape.provisioned or not slots:
                 criteria = self._rules.criteria(shape)
-                ranking = merit.copy() if within is None else merit * within
-            slot = _preferred(criteria, ranking) if criteria.preferences else _best(criteria, ranking)
-            if slot == NOWHERE:
-                break
+                ranking = merit if within is None else merit * within
+            slot = int(ranking.argmax())
+            if criteria.preferences or not (ranking[slot] and _admits(criteria, slot)):
+                ranking = merit.copy() if ranking is merit else ranking
+                slot = _choose(criteria, ranking)
+                if slot == NOWHERE:
+                    break
             slots.append(slot)
             if shape.provisioned:
                 steps.append(self._provision(shape, slot))
@@ -47,12 +51,10 @@ class Search:
 
     def choose(self, shape: Shape, ranking: Numbers) -> int:
         """The node that one pod would take if this were the node order. It charges nothing, and spoils `ranking`."""
-        criteria = self._rules.criteria(shape)
-        return _preferred(criteria, ranking) if criteria.preferences else _best(criteria, ranking)
+        return _choose(self._rules.criteria(shape), ranking)
 
     def fits(self, shape: Shape, slot: int) -> bool:
-        criteria = self._rules.criteria(shape)
-        return _passes(criteria.lasting, slot) and _passes(criteria.reopening, slot)
+        return _admits(self._rules.criteria(shape), slot)
 
     def place_on(self, shape: Shape, slot: int) -> Steps | None:
         """Places one pod on the given node and returns its steps, or None if it does not fit there."""
@@ -63,6 +65,14 @@ class Search:
         steps = tuple(step for each in provisioners for step in each.plan(shape.kin.namespace, shape.spec, slot))
         self._books.charge(shape, (slot,), 1, steps)
         return steps
+
+
+def _choose(criteria: Criteria, ranking: Numbers) -> int:
+    return _preferred(criteria, ranking) if criteria.preferences else _best(criteria, ranking)
+
+
+def _admits(criteria: Criteria, slot: int) -> bool:
+    return _passes(criteria.lasting, slot) and (not criteria.reopening or _passes(criteria.reopening, slot))
 
 
 def _passes(tests: list[Test], slot: int) -> bool:

@@ -1,7 +1,6 @@
 """Runs one service until it is told to stop or one of its tasks dies."""
 
 import asyncio
-import gc
 import os
 import signal
 from collections.abc import Awaitable, Callable
@@ -11,6 +10,7 @@ import structlog
 import uvloop
 
 from moorage.errors import MoorageError
+from moorage.runtime.collector import tune_garbage_collector
 from moorage.runtime.health import Health
 from moorage.runtime.logs import configure_logs
 from moorage.runtime.options import ServiceOptions
@@ -36,12 +36,6 @@ def run_service(name: str, main: Main, options: ServiceOptions) -> None:
             raise cause from None
         logger.exception("crashed")
         raise SystemExit(1) from None
-
-
-def tune_garbage_collector() -> None:
-    """The heap is large, long-lived and nearly free of cycles, so the default pace spends much and finds little."""
-    gc.freeze()
-    gc.set_threshold(50_000, 20, 100)
 
 
 async def _until_stopped(main: Main, options: ServiceOptions) -> None:

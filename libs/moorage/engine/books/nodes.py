@@ -6,6 +6,8 @@ half of `merit`.
 
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterable
+from functools import lru_cache
+from sys import intern
 from typing import Generic, TypeVar
 
 import numpy as np
@@ -180,6 +182,7 @@ class NodeTable:
             self.totals[name] += amount * sign
 
     def _offer(self, name: str) -> None:
+        name = intern(name)
         self.allocatable[name] = np.zeros(self.size, np.int64)
         self.free[name] = free = np.zeros(self.size, np.int64)
         self._free_cells[name] = free.data
@@ -200,13 +203,7 @@ class NodeTable:
             self._scoring[slot] = None
             self._merit_cells[slot] = 0
             return
-        offered = dict(node.allocatable)
-        weights = [(name, weight) for name, weight in self._weights if weight and offered.get(name)]
-        scale = FULL_SCORE / (sum(weight for _, weight in weights) or 1)
-        # The half keeps rounding errors from ranking two equally used nodes apart.
-        base, direction = (0.5, 1) if self.order is NodeOrder.FAIR else (FULL_SCORE + 0.5, -1)
-        terms = [(name, direction * scale * weight / offered[name]) for name, weight in weights]
-        self._scoring[slot] = (_LAST_RANK - self.serials[slot], base, terms)
+        self._scoring[slot] = (_LAST_RANK - self.serials[slot], *_formula(node.allocatable, self._weights, self.order))
         self.take((), (slot,), 1)
 
     def _grow(self) -> None:
@@ -225,6 +222,17 @@ class NodeTable:
         self._labels.clear()
         self._taints = None
         self.version += 1
+
+
+@lru_cache(maxsize=1024)
+def _formula(allocatable: Resources, weights: Resources, order: NodeOrder) -> tuple[float, list[tuple[str, float]]]:
+    """A node's score is a constant plus a factor for what is free of each resource."""
+    offered = dict(allocatable)
+    counted = [(name, weight) for name, weight in weights if weight and offered.get(name)]
+    scale = FULL_SCORE / (sum(weight for _, weight in counted) or 1)
+    # The half keeps rounding errors from ranking two equally used nodes apart.
+    base, direction = (0.5, 1) if order is NodeOrder.FAIR else (FULL_SCORE + 0.5, -1)
+    return base, [(intern(name), direction * scale * weight / offered[name]) for name, weight in counted]
 
 
 def _label_reader(key: str | None) -> Callable[[Node], str | None]:

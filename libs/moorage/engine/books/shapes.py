@@ -1,9 +1,11 @@
 """Interns what placement depends on, so that work is done per shape and not per pod."""
 
 from collections.abc import Hashable, Iterable, Iterator, Mapping
+from sys import intern
 
 from moorage.engine.books.nodes import Numbers
 from moorage.model.constraints import HostPort, PodAffinity, PodSelector
+from moorage.model.resources import Resources
 from moorage.model.selectors import LabelPairs, Operator, Selector
 from moorage.model.specs import PodSpec
 
@@ -86,7 +88,8 @@ class Shape:
     def __init__(self, spec: PodSpec, kin: Kin) -> None:
         self.spec = spec
         self.kin = kin
-        self.requests = spec.requests
+        # Decoding makes new strings, and dictionaries find interned ones quicker.
+        self.requests: Resources = tuple([(intern(name), amount) for name, amount in spec.requests])
         self.priority = spec.priority
         self.provisioned = bool(spec.volumes or spec.claims)
 

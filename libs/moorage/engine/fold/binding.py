@@ -28,17 +28,16 @@ def fold_binds(state: State, binds: Sequence[Bind]) -> None:
     runs: dict[object, tuple[list[Entry], list[int]]] = {}
     for bind in binds:
         entry = pods.get(bind.uid)
-        if entry is None or entry.stage is Stage.BOUND:
+        if entry is None or not (entry.ask or _can_be_bound(entry)) or entry.stage is Stage.BOUND:
+            note_lapse(state)
             continue
         if entry.slot >= 0:
             set_stage(state, entry, Stage.BINDING)
-        elif entry.ask or _can_be_bound(entry):
+        else:
             like = entry if entry.gang or not entry.ask else entry.ask
             run = runs.get(like) or runs.setdefault(like, ([], []))
             run[0].append(entry)
             run[1].append(slots[bind.node] if bind.node in slots else state.nodes.slot_of(bind.node))
-        else:
-            continue
         entry.attempt = bind.attempt
         entry.unanswered += 1
         in_flight[bind.uid] = now_ms
@@ -51,6 +50,7 @@ def fold_place(state: State, place: Place) -> None:
         entry, slot = state.pods.get(uid), state.nodes.slots.get(node)
         # No binder has heard of it, so a placement that events have overtaken can simply lapse.
         if entry is None or entry.stage is not Stage.WAITING or slot is None or not state.nodes.present[slot]:
+            note_lapse(state)
             continue
         entry.steps = place.steps[index] if place.steps else ()
         _commit(state, (entry,), (slot,), Stage.PREPARING if entry.steps else Stage.PLACED)
@@ -60,6 +60,11 @@ def fold_place(state: State, place: Place) -> None:
             order_preparation(state, entry)
         else:
             _line_up(state, entry)
+
+
+def note_lapse(state: State) -> None:
+    """The pass counted on room being taken that is not, so what it parked must be looked at again."""
+    state.helped_at = state.position
 
 
 def order_preparation(state: State, entry: Entry) -> None:

@@ -19,7 +19,8 @@ def occupy(state: State, entries: Sequence[Entry], slots: Sequence[int], stage: 
     first = entries[0]
     shape, app = first.shape, first.app
     residents = state.residents
-    for entry, slot in zip(entries, slots, strict=True):
+    for index, slot in enumerate(slots):
+        entry = entries[index]
         entry.slot, entry.stage = slot, stage
         residents[slot][entry.pod.uid] = entry
     state.books.shift(shape, slots, 1, first.steps)

@@ -80,7 +80,7 @@ def _wake_holders(state: State) -> None:
     for claimant, hold in state.holds.by_claimant.items():
         if hold.terms.purpose in (Purpose.PREEMPTION, Purpose.REPLACEMENT):
             on_stirred_node = any(slot in stirred for seats in hold.seats for slot in seats.slots)
-            if on_stirred_node and (ask := ask_of(state, claimant)):
+            if on_stirred_node and (ask := ask_of(state, claimant)) and ask.lot not in state.stirs.spent:
                 touch(state, ask)
 
 

@@ -97,7 +97,8 @@ def seat_as_before(state: State, parts: Sequence[Part], before: Sequence[Seat], 
         if within is None or within[slot]:
             pools[shape if role is None else role].append(slot)
     for part in parts:
-        for pool in (pools[part.shape], pools[part.role]):
+        own, other = pools[part.shape], pools[part.role]
+        for pool in (own, other) if part.entries else (other, own):
             while pool and part.unseated:
                 seat_on(state, part, pool.pop())
 

@@ -45,14 +45,14 @@ class Pass:
 
     def bind(self, entries: Sequence[Entry], slots: Sequence[int], steps: Sequence[Steps] = ()) -> None:
         """Orders binds for the first of the entries, one for each slot, or places them if they need preparing."""
-        if any(steps):
+        if steps and any(steps):
             self.place(entries, slots, steps)
             return
-        names = self.state.nodes.names
-        self.decisions += [
-            Bind(entry.pod.uid, entry.pod.namespace, entry.pod.name, names[slot], entry.attempt + 1, entry.told is None)
-            for entry, slot in zip(entries, slots, strict=False)
-        ]
+        names, decisions = self.state.nodes.names, self.decisions
+        for index, slot in enumerate(slots):
+            entry = entries[index]
+            pod = entry.pod
+            decisions.append(Bind(pod.uid, pod.namespace, pod.name, names[slot], entry.attempt + 1, entry.told is None))
         self.binds_left -= len(slots)
 
     def place(self, entries: Sequence[Entry], slots: Sequence[int], steps: Sequence[Steps]) -> None:

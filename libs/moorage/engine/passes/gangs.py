@@ -52,6 +52,7 @@ def serve(run: Pass, gang: Gang) -> None:
         if verdict.planned:
             claims.remove_placeholders(run, stand_ins)
             run.decisions.append(GangStanding(gang.key, Standing.PREEMPTING, starts_clock=True))
+            park(run, gang, blocker)
         elif not verdict.postponed:
             _wait(run, gang, parts, blocker, why, verdict)
 

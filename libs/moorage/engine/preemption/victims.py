@@ -40,9 +40,11 @@ class Hunt:
         for part in sorted(self._parts, key=lambda each: bundles.capacity(self._state, each, within) / each.count):
             if not (bundles.seat_anywhere(self._state, [part], within) or self._seat(part, within)):
                 return False
+        for_room = len(self.victims)
         if not self._relieve_quotas():
             return False
-        if len(self.victims) > 1:
+        # The victims for a single seat are minimal already.
+        if len(self.victims) > for_room or sum(part.count for part in self._parts) > 1:
             for entry in sorted(self.victims, key=self._order, reverse=True):
                 self._try_to_spare(entry)
         return True
@@ -71,7 +73,7 @@ class Hunt:
         curable = curable if within is None else curable & within
         if not curable.any():
             return
-        eligible, importance = self._eligible(), roster.column("importance").copy()
+        eligible, importance = self._eligible(), roster.column("importance")
         names = [name for name, _ in requests]
         leaving = roster.per_node(roster.column("leaving") > 0, names)
         room = {name: nodes.free[name] + leaving[name] for name in names}
@@ -79,12 +81,13 @@ class Hunt:
         levels, done = sorted(roster.importances), -1
         levels = [-1, *levels[: -1 : -(-len(levels) // _MAX_LEVELS) or 1], *levels[-1:]]
         for level in levels:
-            rows = eligible & (importance > done) & (importance <= level)
-            done = level
-            if level >= 0 and not rows.any():
-                continue
-            for name, amounts in roster.per_node(rows, names).items():
-                freed[name] += amounts
+            if level >= 0:
+                rows = eligible & (importance > done) & (importance <= level)
+                done = level
+                if not rows.any():
+                    continue
+                for name, amounts in roster.per_node(rows, names).items():
+                    freed[name] += amounts
             fits = curable & (freed["pods"] + leaving["pods"] > 0)
             for name, amount in requests:
                 fits &= room[name] + freed[name] >= amount
@@ -97,7 +100,8 @@ class Hunt:
     def _eligible(self) -> Mask:
         state, roster, rights = self._state, self._state.current_roster(), self._rights
         queues, priorities = roster.column("queue"), roster.column("priority")
-        eligible: Mask = (roster.column("evictable") > 0) & (priorities <= rights.ceilings[queues])
+        ceilings = rights.ceilings[0] if (rights.ceilings == rights.ceilings[0]).all() else rights.ceilings[queues]
+        eligible: Mask = (roster.column("evictable") > 0) & (priorities <= ceilings)
         if state.budgets.numbers:
             spent = np.zeros(len(state.budgets.numbers) + 1, np.bool_)
             for budgets in state.budgets.by_namespace.values():

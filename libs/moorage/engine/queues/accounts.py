@@ -31,8 +31,9 @@ class Account:
             limit = self.limit.get(name)
             if limit is not None:
                 taken = self.used[name] + self.earmarked[name] + (sign * also[name] if also else 0)
-                wanted = min(wanted, (limit - taken) // amount)
-        return max(wanted, 0)
+                if taken + amount * wanted > limit:
+                    wanted = max(0, (limit - taken) // amount)
+        return wanted
 
     @property
     def full_of_applications(self) -> bool:

@@ -63,14 +63,14 @@ class Application:
                 tree.limit_accounts.pop(account.key, None)
 
     def bill(self, requests: Resources, count: int) -> None:
-        was_running = self.used[PODS] > 0
+        usages, before = self._usages, self.used[PODS]
         for name, amount in requests:
             amount *= count
-            for used in self._usages:
+            for used in usages:
                 used[name] += amount
-        if was_running != (self.used[PODS] > 0):
+        if not (before and before + count):
             for account in self.accounts:
-                account.running += -1 if was_running else 1
+                account.running += (before + count > 0) - (before > 0)
 
     def count_leaving(self, requests: Resources, count: int) -> None:
         for amounts in (self.leaving, *(account.leaving for account in self.accounts)):

@@ -2,20 +2,28 @@
 
 import numpy as np
 
-from moorage.engine.books.nodes import NodeTable, Numbers
-from moorage.engine.rules.check import Check, Rule, Test, masked
+from moorage.engine.books.nodes import Mask, NodeTable, Numbers, Slots
+from moorage.engine.rules.check import Check, Rule, Test
 from moorage.model.resources import PODS, Resources
 
 
+def fit(nodes: NodeTable, requests: Resources) -> Test:
+    def passes(slots: Slots) -> Mask:
+        verdict: Mask = nodes.present[slots]
+        for name, amount in requests:
+            free = nodes.free.get(name)
+            verdict = verdict & (False if free is None else free[slots] >= amount)
+        return verdict
+
+    return passes
+
+
 def checks(nodes: NodeTable, requests: Resources) -> list[Check]:
-    found = []
-    for name, amount in requests:
-        reason = "Too many pods" if name == PODS else f"Insufficient {name}"
-        if name in nodes.free:
-            found.append(Check(Rule.RESOURCES, reason, _has(nodes.free[name], amount), resolvable=True))
-        else:
-            found.append(masked(Rule.RESOURCES, reason, np.zeros_like(nodes.present)))
-    return found
+    """The same, a resource at a time, to say which is short."""
+    return [
+        Check(Rule.RESOURCES, _shortage(name), fit(nodes, ((name, amount),)), resolvable=name in nodes.free)
+        for name, amount in requests
+    ]
 
 
 def copies_that_fit(nodes: NodeTable, requests: Resources, room: dict[str, Numbers] | None = None) -> Numbers:
@@ -27,5 +35,5 @@ def copies_that_fit(nodes: NodeTable, requests: Resources, room: dict[str, Numbe
     return np.maximum(copies, 0)
 
 
-def _has(free: Numbers, amount: int) -> Test:
-    return lambda slots: free[slots] >= amount
+def _shortage(name: str) -> str:
+    return "Too many pods" if name == PODS else f"Insufficient {name}"

@@ -1,98 +1,42 @@
 """Gathers every rule's checks and preferences for a shape, and remembers them while they hold."""
 
-from collections import Counter
-from dataclasses import dataclass
-from itertools import groupby
-from operator import attrgetter
-
-import numpy as np
+from collections.abc import Hashable
 
 from moorage.engine.books.ledger import Books
-from moorage.engine.books.nodes import ALL, Mask, Slots
+from moorage.engine.books.nodes import ALL
 from moorage.engine.books.shapes import Mark, Shape
-from moorage.engine.rules import node_affinity, pod_affinity, ports, resources, spread, taints
-from moorage.engine.rules.check import Check, Preference, Rule, Test
+from moorage.engine.rules import node_affinity, pod_affinity, ports, spread, taints
+from moorage.engine.rules.criteria import Conditions, Criteria, passing
 from moorage.model.constraints import NodeConstraints
 
 _MAX_CACHED_CELLS = 8_000_000
-_MAX_CACHED_SHAPES = 20_000
-
-
-@dataclass(slots=True)
-class _NodeRules:
-    """The rules that depend on the node alone."""
-
-    checks: list[Check]
-    suitable: Mask
-    preferences: list[Preference]
-
-
-class Criteria:
-    """All that decides where pods of one shape may go, and where they would rather."""
-
-    __slots__ = ("checks", "lasting", "preferences", "reopening", "suitable")
-
-    def __init__(self, fixed: _NodeRules, checks: list[Check], preferences: list[Preference]) -> None:
-        self.checks = fixed.checks + checks
-        self.suitable = fixed.suitable
-        """The nodes that would do, whatever runs on them."""
-        self.lasting: list[Test] = [fixed.suitable.__getitem__]
-        self.reopening: list[Test] = []
-        for check in checks:
-            (self.reopening if check.reopens else self.lasting).append(check.passes)
-        self.preferences = fixed.preferences + preferences
-
-    def feasible(self, slots: Slots = ALL) -> Mask:
-        return passing(self.lasting + self.reopening, slots)
-
-    def curable(self) -> Mask:
-        """The nodes that evictions might make feasible."""
-        return passing([self.lasting[0], *(check.passes for check in self.checks if not check.resolvable)], ALL)
-
-    def refusals(self, nodes: Mask) -> dict[str, int]:
-        """How many of the nodes each reason refuses. As in kube-scheduler, a node counts for its first rule only."""
-        counts: Counter[str] = Counter()
-        for rule, checks in groupby(sorted(self.checks, key=attrgetter("rule")), attrgetter("rule")):
-            before = nodes
-            for check in checks:
-                verdict = check.passes(ALL)
-                reports_all = rule in (Rule.RESOURCES, Rule.VOLUME_BINDING)
-                counts[check.reason] += int(np.count_nonzero((before if reports_all else nodes) & ~verdict))
-                nodes = nodes & verdict
-        return {reason: count for reason, count in sorted(counts.items()) if count}
-
-
-def passing(tests: list[Test], slots: Slots) -> Mask:
-    verdict = tests[0](slots)
-    for test in tests[1:]:
-        verdict = verdict & test(slots)
-    return verdict
+_MAX_CACHED_CONDITIONS = 20_000
 
 
 class Rulebook:
     def __init__(self, books: Books) -> None:
         self._books = books
         self._version = -1
-        self._criteria: dict[Shape, Criteria] = {}
-        self._node_rules: dict[NodeConstraints, _NodeRules] = {}
+        self._conditions: dict[Hashable, Conditions] = {}
+        self._node_rules: dict[NodeConstraints, Conditions] = {}
         self.domains: spread.DomainCache = {}
 
     def criteria(self, shape: Shape) -> Criteria:
         """Good until the next call for another shape; for a shape with volumes or devices, until the next charge."""
-        books = self._books
+        books, spec = self._books, shape.spec
         if self._version != books.nodes.version or books.shapes.new_kins:
             self.refresh()
-        criteria = self._criteria.get(shape)
-        if criteria is None:
+        key = (shape.kin, spec.nodes, spec.spread)
+        conditions = self._conditions.get(key)
+        if conditions is None:
             cells = books.census.cells + books.nodes.size * (len(self._node_rules) + len(self.domains))
-            if cells > _MAX_CACHED_CELLS:
+            if cells > _MAX_CACHED_CELLS or len(self._conditions) > _MAX_CACHED_CONDITIONS:
                 self.forget()
-            elif len(self._criteria) > _MAX_CACHED_SHAPES:
-                self._criteria.clear()
-            criteria = self._gather(shape)
-            if not shape.provisioned:
-                self._criteria[shape] = criteria
-        return criteria
+            conditions = self._conditions[key] = self._gather(shape)
+        for each in books.provisioners if shape.provisioned else ():
+            namespace = shape.kin.namespace
+            conditions = conditions.extended(each.checks(namespace, spec), each.preferences(namespace, spec))
+        return Criteria(conditions, books.nodes, shape.requests)
 
     def refresh(self) -> None:
         """Brings the tallies up to date. Call it before asking one rule directly."""
@@ -100,11 +44,11 @@ class Rulebook:
         if self._version != books.nodes.version or books.census.cells > _MAX_CACHED_CELLS:
             self.forget()
         if books.shapes.new_kins and books.census.index_new_kins():
-            self._criteria.clear()
+            self._conditions.clear()
 
     def forget(self) -> None:
         self._version = self._books.nodes.version
-        self._criteria.clear()
+        self._conditions.clear()
         self._node_rules.clear()
         self.domains.clear()
         self._books.census.drop_tallies()
@@ -128,26 +72,22 @@ class Rulebook:
         reasons = reasons or sorted(f"{count} {why}" for why, count in criteria.refusals(nodes.present).items())
         return f"0/{nodes.count} nodes are available: {', '.join(reasons)}."
 
-    def _gather(self, shape: Shape) -> Criteria:
+    def _gather(self, shape: Shape) -> Conditions:
         books = self._books
-        checks = resources.checks(books.nodes, shape.requests) + ports.checks(books, shape)
+        checks = ports.checks(books, shape) + spread.checks(books, self.domains, shape)
         preferences = spread.preferences(books, self.domains, shape)
-        checks += spread.checks(books, self.domains, shape)
-        if shape.spec.affinity or books.census.has_affinity:
+        if books.census.has_affinity:
             checks += pod_affinity.checks(books, shape)
             preferences += pod_affinity.preferences(books, shape)
-        if shape.provisioned:
-            for provisioner in books.provisioners:
-                checks += provisioner.checks(shape.kin.namespace, shape.spec)
-                preferences += provisioner.preferences(shape.kin.namespace, shape.spec)
-        return Criteria(self._rules_for(shape.spec.nodes), checks, preferences)
+        return self._rules_for(shape.spec.nodes).extended(checks, preferences)
 
-    def _rules_for(self, constraints: NodeConstraints) -> _NodeRules:
+    def _rules_for(self, constraints: NodeConstraints) -> Conditions:
+        """The rules that depend on the node alone."""
         rules = self._node_rules.get(constraints)
         if rules is None:
             nodes = self._books.nodes
             checks = taints.checks(nodes, constraints) + node_affinity.checks(nodes, constraints)
             preferences = taints.preferences(nodes, constraints) + node_affinity.preferences(nodes, constraints)
             suitable = passing([check.passes for check in checks], ALL)
-            rules = self._node_rules[constraints] = _NodeRules(checks, suitable, preferences)
+            rules = self._node_rules[constraints] = Conditions(suitable, checks, preferences)
         return rules

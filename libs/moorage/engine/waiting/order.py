@@ -27,9 +27,9 @@ def share_of(used: Amounts, entitled: Mapping[str, int]) -> float:
 
 def _turns_until(share: float, used: Amounts, entitled: Mapping[str, int], requests: Resources, turns: int) -> int:
     for name, amount in requests:
-        if entitled.get(name):
-            turns = min(turns, int((share * entitled[name] - used[name]) / amount) + 1)
-    return max(turns, 1)
+        if (whole := entitled.get(name)) and (fitting := (share * whole - used[name]) // amount + 1) < turns:
+            turns = int(fitting)
+    return turns if turns > 1 else 1
 
 
 class _Branch:
@@ -88,6 +88,10 @@ class Order:
         for branch in reversed(self._branches.values()):
             if branch.parent:
                 heapq.heappush(branch.parent.children, branch.item(branch.parent.queue.policy.sort_by_priority))
+        # Queues above the first fork have no choice to make.
+        while not self._root.asks and len(self._root.children) == 1:
+            self._root = self._root.children[0][-1]
+            self._root.parent = None
 
     def take(self) -> Ask | None:
         while self._remaining:

@@ -1,0 +1,118 @@
+"""Gangs on a real cluster."""
+
+import pytest
+import yaml
+
+from tests.support import manifests as m
+from tests.support.gangs import Autoscaler, group_member, placeholders, task
+from tests.support.pod_groups import PLUGINS, VOLCANO, install_pod_groups, pod_group
+from tests.support.waiting import eventually
+
+
+def reason(api, name, namespace="default"):
+    return api.condition(name, namespace).get("reason")
+
+
+def finish(api, names):
+    for name in names:
+        api.patch("Pod", name, {"status": {"phase": "Succeeded"}}, subresource="status")
+
+
+def test_two_interleaved_gangs_that_each_need_most_of_the_cluster_run_one_after_the_other(api, kubelet, stack):
+    install_pod_groups(api, PLUGINS)
+    api.apply(*(m.node(f"node-{n}", cpu=2) for n in range(5)), pod_group(PLUGINS, "a", 6), pod_group(PLUGINS, "b", 6))
+    stack.start()
+    api.apply(*(group_member(f"{gang}-{n}", gang) for n in range(6) for gang in "ab"))
+    first = sorted(api.wait_bound(6))
+    winner, other = ("a", "b") if first[0] == "a-0" else ("b", "a")
+    assert first == [f"{winner}-{n}" for n in range(6)]
+    eventually(lambda: all(reason(api, f"{other}-{n}") == "Unschedulable" for n in range(6)))
+    eventually(lambda: api.get(f"{PLUGINS}/PodGroup", winner).get("status", {}).get("phase") == "Running")
+    assert sorted(api.placements()) == first
+
+    finish(api, first)
+    api.wait_bound(12)
+
+
+def test_a_volcano_group_is_admitted_before_it_has_pods(api, kubelet, stack):
+    install_pod_groups(api, VOLCANO)
+    api.apply(m.node("node"), pod_group(VOLCANO, "job", 2))
+    stack.start()
+    phase = lambda: api.get(f"{VOLCANO}/PodGroup", "job").get("status", {}).get("phase")  # noqa: E731
+    eventually(lambda: phase() == "Inqueue")
+    api.create(m.pod("job-0", annotations={"scheduling.k8s.io/group-name": "job"}))
+    eventually(lambda: reason(api, "job-0") == "WaitingForGang")
+    api.create(m.pod("job-1", annotations={"scheduling.k8s.io/group-name": "job"}))
+    api.wait_bound(2)
+    eventually(lambda: phase() == "Running")
+
+
+def test_room_for_missing_members_is_held_without_placeholders_and_survives_a_failover(api, kubelet, moorage):
+    api.apply(m.node("node", cpu=4), task("driver", "spark", "driver", groups={"driver": (1, 1), "executor": (3, 1)}))
+    api.wait_bound(1)
+    moorage["scheduler-core"].restart()
+    api.create(m.pod("intruder", cpu=1))
+    eventually(lambda: reason(api, "intruder") == "Unschedulable")
+    assert not placeholders(api)
+    api.apply(*(task(f"executor-{n}", "spark", "executor") for n in range(3)))
+    assert "intruder" not in api.wait_bound(4)
+
+
+def test_from_zero_nodes_a_spark_like_gang_starts_whole_as_an_autoscaler_adds_nodes(api, kubelet, moorage):
+    autoscaler = Autoscaler(api, cpu=2)
+    api.create(task("driver", "spark", "driver", 2, groups={"driver": (1, 2), "executor": (3, 2)}))
+    eventually(lambda: autoscaler.step() or api.node_of("driver"))
+    assert [bool(pod["spec"].get("nodeName")) for pod in placeholders(api)] == [True] * 3
+    for _ in range(50):
+        autoscaler.step()
+
+    api.apply(*(task(f"executor-{n}", "spark", "executor", 2) for n in range(3)))
+    eventually(lambda: not placeholders(api))
+    assert len(set(api.wait_bound(4).values())) == 4
+    assert (autoscaler.added, autoscaler.deleted) == (4, 0)
+
+
+def test_when_time_is_up_a_hard_gang_fails_and_a_soft_one_goes_singly(api, kubelet, moorage):
+    api.apply(m.node("node", cpu=3))
+    for style in ("Hard", "Soft"):
+        parameters = f"placeholderTimeoutInSeconds=1 gangSchedulingStyle={style}"
+        api.create(task(style.lower(), style, "all", groups={"all": (5, 1)}, parameters=parameters))
+    eventually(lambda: api.get("Pod", "hard")["status"].get("reason") == "ResourceReservationTimeout")
+    eventually(lambda: api.node_of("soft") and not placeholders(api))
+    assert not api.node_of("hard")
+
+
+@pytest.fixture
+def spark(corpus):
+    """The corpus' pod templates, completed as Spark would."""
+
+    def pod(role, name):
+        manifest = yaml.safe_load((corpus / f"yunikorn/workloads/gang-spark-{role}-template.yaml").read_text())
+        manifest["metadata"]["name"] = name
+        manifest["spec"]["schedulerName"] = "yunikorn"
+        manifest["spec"]["containers"][0] |= m.container(cpu="1200m", memory="15Gi")
+        return manifest
+
+    return pod
+
+
+def test_the_corpus_spark_gang_waits_for_room_for_all_and_its_executors_move_to_nodes_they_can_use(
+    api, kubelet, moorage, spark
+):
+    def node(name, zone, members):
+        labels = {"NodeGroupType": "SparkMemoryOptimized", "karpenter.sh/capacity-type": "on-demand"}
+        taints = [{"key": "spark-memory-optimized", "effect": "NoSchedule"}]
+        return m.node(name, 32, f"{15 * members}Gi", zone=zone, labels=labels, taints=taints)
+
+    namespace = "emr-data-team-a"
+    api.apply(m.namespace(namespace), node("first", "us-west-2b", 11), spark("driver", "driver"))
+    eventually(lambda: reason(api, "driver", namespace) == "Unschedulable" and len(placeholders(api)) == 20)
+    api.create(node("elsewhere", "us-west-2a", 10))
+    eventually(lambda: api.node_of("driver", namespace) == "first")
+
+    api.create(node("second", "us-west-2b", 10))
+    api.create_all([spark("executor", f"executor-{n}") for n in range(20)])
+    eventually(lambda: not placeholders(api))
+    assert set(api.wait_bound(21).values()) == {"first", "second"}
+    told = lambda: [api.events(f"executor-{n}", namespace).get("GangScheduling", "") for n in range(20)]  # noqa: E731
+    eventually(lambda: any("cannot use node elsewhere" in message for message in told()))

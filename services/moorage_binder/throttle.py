@@ -16,7 +16,7 @@ T = TypeVar("T")
 SLOW_AFTER_S = 1.0
 """A request older than this makes way for another, so that one slow webhook does not hold up every pod."""
 SLOW_PER_SEAT = 2
-CROWDED_SHARE = 1 / 4
+CROWDED_SHARE = 1 / 8
 THROTTLED_TRIES = 6
 MAX_RETRY_AFTER_S = 32
 

@@ -25,7 +25,7 @@ from moorage_binder.orders.preparation import prepare
 from moorage_binder.throttle import Throttle
 
 MAX_FRAMES_HELD = 512
-MAX_PLANS_AT_ONCE = 32
+MAX_PLANS_AT_ONCE = 64
 """Few enough that the first plans finish early, and that binds need not queue behind all their requests."""
 _REDELIVERED = "another binder had this order first"
 

@@ -39,7 +39,7 @@ def run_checks(state: State, now_ms: int) -> list[Check]:
         Check(
             "Watches",
             "Every kind of object has been listed and is being watched",
-            _naming("decisions wait for", list(state.stale_kinds(now_ms))),
+            _naming("decisions wait, since no watcher reports", list(state.stale_kinds(now_ms))),
         ),
         Check(
             "Queue configuration",

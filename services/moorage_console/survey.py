@@ -7,10 +7,10 @@ from functools import cached_property
 
 from moorage.engine.books.shapes import Shape
 from moorage.engine.entries import Entry
+from moorage.engine.explaining.explainer import is_waiting
 from moorage.engine.queues.accounts import Amounts, add
 from moorage.engine.queues.tree import Queue
 from moorage.engine.state import State
-from moorage.model.checkpoints import Stage
 from moorage_console.slices import in_slices
 
 GATED = "SchedulingGated"
@@ -21,11 +21,8 @@ _QUEUED = (QUEUED, "in line, and not tried yet")
 _UNADMITTED = (QUEUED, "its namespace or the first lists have not reached the scheduler yet")
 
 
-def is_waiting(state: State, entry: Entry) -> bool:
-    pod = entry.pod
-    return entry.stage is Stage.WAITING or (
-        entry.slot < 0 and pod.scheduler in state.settings.scheduler_names and not (pod.finished or pod.terminating)
-    )
+def waits_for_us(state: State, entry: Entry) -> bool:
+    return entry.pod.scheduler in state.rivals.served and is_waiting(entry)
 
 
 def why_waiting(entry: Entry) -> tuple[str, str]:
@@ -81,7 +78,7 @@ async def take_survey(state: State) -> Survey:
     shapes: defaultdict[tuple[Queue | None, Shape], int] = defaultdict(int)
     async for entries in in_slices(state.pods.values()):
         for entry in entries:
-            if entry.slot < 0 and is_waiting(state, entry):
+            if entry.slot < 0 and waits_for_us(state, entry):
                 why, queue, created_ms = (
                     why_waiting(entry),
                     entry.app.queue if entry.app else None,

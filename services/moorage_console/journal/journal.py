@@ -57,6 +57,7 @@ class Journal:
         self.daily: deque[Sample] = deque(maxlen=1440)
         """A day, every minute."""
         self._evicted_ever = 0
+        self._served = state.rivals.served
         self._nodes = {node.name: node for node in state.nodes.records if node}
 
     @property
@@ -69,6 +70,9 @@ class Journal:
 
     def note(self, frame: Frame) -> None:
         self.tracks.review(self._note_and_name_pods(frame))
+        if isinstance(frame, Led) or self._served != self._state.rivals.served:
+            self._served = self._state.rivals.served
+            self.tracks.review(self._state.pods)
         self.tracks.review_admitted()
         self.stories.note_endings()
         for samples, step_ms in ((self.recent, 5000), (self.daily, 60_000)):
@@ -103,8 +107,6 @@ class Journal:
                     self._note_result(result)
                     if result.outcome is not Outcome.DONE:
                         yield result.pod.uid
-            case Led():
-                yield from self._state.pods
 
     def _note_decisions(self, frame: Decided) -> Iterator[str]:
         for decision in frame.decisions:

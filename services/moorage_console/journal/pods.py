@@ -11,7 +11,7 @@ from moorage.model.decisions import EvictionCause
 from moorage_console.capacity import node_named
 from moorage_console.journal.applications import Stories
 from moorage_console.journal.events import Change, Detail, Event, Events, Subject
-from moorage_console.survey import is_waiting
+from moorage_console.survey import waits_for_us
 
 INSTANCE_TYPE = "node.kubernetes.io/instance-type"
 
@@ -121,8 +121,8 @@ class Tracks:
 
     def _is_ours(self, entry: Entry) -> bool:
         if entry.slot < 0:
-            return is_waiting(self._state, entry)
-        return entry.app is not None or entry.pod.scheduler in self._state.settings.scheduler_names
+            return waits_for_us(self._state, entry)
+        return entry.app is not None or entry.pod.scheduler in self._state.rivals.served
 
     def _node_of(self, entry: Entry) -> str:
         return self._state.nodes.names[entry.slot] if entry.slot >= 0 else ""

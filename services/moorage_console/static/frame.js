@@ -10,6 +10,7 @@ const SECTIONS = [
   ["applications", "Applications", "M12 3l8 4.500v9L12 21l-8-4.500v-9zM4 7.500l8 4.500 8-4.500M12 12v9"],
   ["gangs", "Gangs", "M12 3l9 5-9 5-9-5zM3 12.500l9 5 9-5M3 16.500l9 5 9-5"],
   ["nodes", "Nodes", "M4 4h6v6H4zM14 4h6v6h-6zM4 14h6v6H4zM14 14h6v6h-6z"],
+  ["pods", "Pods", "M8 6h12M8 12h12M8 18h12M4 6h.1M4 12h.1M4 18h.1"],
   ["waiting", "Waiting", "M12 3a9 9 0 100 18 9 9 0 000-18zM12 7v5l3 2"],
   ["moves", "Moves", "M4 8h15M15 4l4 4-4 4M20 16H5M9 12l-4 4 4 4"],
   ["evictions", "Evictions", "M10 4H4v16h6M9 12h12M17 8l4 4-4 4"],
@@ -75,7 +76,8 @@ function notices({ status, problem }) {
   const notice = (tone, text) => h("p.notice", { class: tone, role: "status" }, format.sentence(text));
   if (problem) return notice("bad", `${problem}. Trying again…`);
   const silence = `nothing has been written to the log since ${format.moment(status?.now ?? 0)}: this is a recording, or the scheduler is down`;
-  return [status?.silent && notice("warn", silence), status?.faults.map((fault) => notice("warn", fault))];
+  const warnings = status ? [...(status.silent ? [silence] : []), ...status.faults] : [];
+  return [warnings.map((text) => notice("warn", text)), status?.notes.map((text) => notice("busy", text))];
 }
 
 function theme() {

@@ -5,11 +5,11 @@ import { h } from "./dom.js";
 import * as format from "./format.js";
 
 const TONES = {
-  good: "Running Bound ready placed done",
-  busy: "Accepted Binding Preparing Queued forming gathering ordered descheduling",
-  warn: "QuotaExceeded over-quota cordoned Terminating Evicting draining preempting quota preemption unknown",
+  good: "Running Bound ready placed done Done",
+  busy: "Accepted Binding Preparing Queued forming gathering ordered descheduling Held Arriving",
+  warn: "QuotaExceeded over-quota cordoned Terminating Evicting draining preempting quota preemption unknown Astray Bounced Lapsed",
   gang: "WaitingForGang gang-rollback",
-  bad: "Unschedulable short Failing Failed Rejected not-ready refused",
+  bad: "Unschedulable short Failing Failed Rejected not-ready refused Refused Unready",
   odd: "SchedulerError ConflictingMetadata NoValidQueueConfig",
 };
 const toneByName = new Map(Object.entries(TONES).flatMap(([tone, names]) => names.split(" ").map((name) => [name, tone])));

@@ -81,9 +81,7 @@ def _describe_gang(state: State, gang: Gang) -> Object:
     hold, first = state.holds.get(gang.key), next(iter(gang.pods.values()), None)
     return {
         "name": f"{gang.ref.namespace}/{gang.ref.name}" if gang.ref else gang.app.id,
-        "kind": f"PodGroup of {gang.ref.api}"
-        if gang.ref
-        else f"task groups, {'hard' if gang.declared.hard else 'soft'}",
+        "kind": "PodGroup" if gang.ref else f"task groups, {'hard' if gang.declared.hard else 'soft'}",
         "app": gang.app.id,
         "queue": gang.app.queue.path,
         "standing": gang.standing or "forming",

@@ -1,6 +1,8 @@
 """Nodes: the heat map, the list and one node."""
 
+import re
 from collections import Counter, defaultdict
+from functools import lru_cache
 
 import numpy as np
 from aiohttp import web
@@ -64,7 +66,13 @@ async def _found(request: web.Request, table: NodeTable) -> list[Node]:
         return any(name.lower().endswith(key) and has.lower().startswith(value) for name, has in node.labels.items())
 
     nodes = await sift(filter(None, table.records), has_label if by_label else lambda node: text in node.name)
-    return sorted(nodes, key=lambda node: (len(node.name), node.name))
+    return sorted(nodes, key=lambda node: _naturally(node.name))
+
+
+@lru_cache(maxsize=2**15)
+def _naturally(name: str) -> str:
+    """Sorts node-9 before node-10."""
+    return re.sub(r"\d+", lambda digits: digits[0].zfill(12), name)
 
 
 async def _labels_that_group(nodes: list[Node]) -> list[str]:

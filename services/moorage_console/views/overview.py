@@ -2,7 +2,9 @@
 
 from aiohttp import web
 
+from moorage.engine.rivals import IN_SHADOW, Rivals
 from moorage.model.resources import PODS
+from moorage.model.settings import Rival
 from moorage_console import capacity
 from moorage_console.checks import run_checks
 from moorage_console.replies import reply
@@ -26,6 +28,7 @@ async def get_status(request: web.Request) -> web.Response:
             "silent": scene.silent,
             "waiting": survey.reasons.total(),
             "faults": [check.fault for check in run_checks(scene.state, scene.now_ms) if check.fault],
+            "notes": _standing_back(scene.state.rivals),
         }
     )
 
@@ -55,3 +58,10 @@ async def get_overview(request: web.Request) -> web.Response:
             "crowds": [describe_crowd(crowd, crowd.pods) for crowd in survey.crowds[:_TOP_CROWDS]],
         }
     )
+
+
+def _standing_back(rivals: Rivals) -> list[str]:
+    if rivals.shadow:
+        return [f"{IN_SHADOW}: it places and evicts nothing"]
+    left_alone = {Rival.YUNIKORN: "leaves its pods to it", Rival.DESCHEDULER: "moves no pods"}
+    return [f"{rivals.why_standing_back(rival)}, so Moorage {left_alone[rival]}" for rival in rivals.respected]

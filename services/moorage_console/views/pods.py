@@ -3,16 +3,20 @@
 from collections.abc import Callable, Iterable
 
 from aiohttp import web
+from msgspec.structs import asdict
 
 from moorage.engine.entries import Entry
+from moorage.engine.explaining.explainer import Explainer, is_waiting
 from moorage.engine.state import State
 from moorage.model.checkpoints import Stage
 from moorage.model.pods import Phase
 from moorage_console.replies import Object, reply
 from moorage_console.scene import Scene, scene_of
 from moorage_console.slices import in_slices, sift
-from moorage_console.survey import is_waiting, why_waiting
+from moorage_console.survey import waits_for_us, why_waiting
 from moorage_console.views.paging import page, searched
+
+_FEASIBLE_NAMED = 8
 
 
 async def get_pods(request: web.Request) -> web.Response:
@@ -35,7 +39,7 @@ async def get_pod(request: web.Request) -> web.Response:
         "owner": f"{pod.owner.kind} {pod.owner.name}" if pod.owner else "",
         "labels": pod.labels,
         "placed": scene.journal.tracks.placed_ms(entry) if entry.slot >= 0 else None,
-        "explanation": None,
+        "explanation": _explain(scene.state, entry) if is_waiting(entry) else None,
     }
     return reply(_describe(scene.state, entry) | details)
 
@@ -70,9 +74,15 @@ async def _find(state: State, namespace: str, name: str) -> Entry | None:
     return None
 
 
+def _explain(state: State, entry: Entry) -> Object:
+    explanation = Explainer(state).explain(entry)
+    feasible = explanation.feasible
+    return asdict(explanation) | {"feasible": feasible[:_FEASIBLE_NAMED], "feasible_count": len(feasible)}
+
+
 def _describe(state: State, entry: Entry) -> Object:
     pod, app = entry.pod, entry.app
-    reason, message = why_waiting(entry) if is_waiting(state, entry) else ("", "")
+    reason, message = why_waiting(entry) if waits_for_us(state, entry) else ("", "")
     return {
         "name": str(pod.ref),
         "status": reason or _status(entry),

@@ -19,6 +19,7 @@ _HANDLERS: dict[str, Handler] = {
     "waiting": waiting.get_waiting,
     "pods": pods.get_pods,
     "pod": pods.get_pod,
+    "moves": moves.get_moves,
     "evictions": moves.get_evictions,
 }
 

@@ -62,7 +62,7 @@ export const application = {
     const [app, pods] = await Promise.all([get("application", { id }), get("pods", { app: id, q, offset })]);
     const about = facts([
       ["Queue", app.queue && queueLink(app.queue)],
-      [app.queue ? "Chosen by" : "Why", app.why],
+      [app.queue ? "Why this queue" : "Why", app.why],
       ["Failure", app.failure],
       ["User", app.user],
       ["Groups", app.groups.join(", ")],

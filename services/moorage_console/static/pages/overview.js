@@ -74,7 +74,8 @@ function crowds(list) {
 function queues({ queues: list, capacity: cluster }) {
   const row = (queue) => {
     const name = tightestResource(queue, cluster);
-    const text = format.amounts({ [name]: queue.used[name] ?? 0 });
+    const [used, guaranteed] = [queue.used[name] ?? 0, queue.guaranteed[name]];
+    const text = format.amounts({ [name]: used }) + (used > guaranteed ? ", borrowing" : "");
     return meter(queueLink(queue.path), text, queueBar(queue, name, cluster));
   };
   return list.length ? h(".stack", null, list.map(row)) : empty("There are no leaf queues yet.");

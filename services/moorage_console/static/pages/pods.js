@@ -19,7 +19,6 @@ export function podColumns(without) {
 
 export const pods = {
   title: () => "Pods",
-  section: "waiting",
   async show(get, { q, crowd, offset }) {
     const data = await get("pods", { q, crowd, offset });
     const above = crowd && h("a", { href: to("waiting") }, "Waiting pods");
@@ -34,7 +33,7 @@ export const pods = {
 
 export const pod = {
   title: ({ name }) => name,
-  section: "waiting",
+  section: "pods",
   async show(get, { name }) {
     const data = await get("pod", { name });
     const about = facts([
@@ -53,7 +52,7 @@ export const pod = {
     ]);
     return [
       heading(name, { above: data.app && appLink(data.app), beside: badge(data.status) }),
-      data.explanation ? h(".columns.lopsided", null, explanation(data), card("About", about)) : card("About", about),
+      data.explanation ? h(".columns.lopsided", null, explanation(data.explanation), card("About", about)) : card("About", about),
     ];
   },
 };

@@ -1,4 +1,4 @@
-"""The live queue tree, for a terminal."""
+"""The queue tree, for a terminal."""
 
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -7,40 +7,15 @@ from rich.console import Console
 from rich.table import Column, Table
 from rich.text import Text
 
-from moorage.bus.connection import connect
-from moorage.bus.follower import fold_to_end
-from moorage.bus.log import find_log
-from moorage.bus.options import BusOptions
-from moorage.engine.engine import Engine
-from moorage.errors import MoorageError
+from moorage.intake.checks.problems import printable
 from moorage.intake.queues.amounts import VCORE
-from moorage.model.queue_names import ROOT
 from moorage.model.resources import CPU, MEMORY, format_amount
-from moorage.runtime.clock import now_ms
-from moorage_console import capacity
-from moorage_console.checks import run_checks
-from moorage_console.survey import take_survey
-from moorage_console.views.queues import describe_queue
 
 BAR_CELLS = 20
 _LEGEND = "█ used   ▒ asked for by waiting pods   │ guarantee   A full bar is the max, or else the cluster."
 _UNLIMITED_WIDTH = 400
 
 Object = dict[str, Any]
-
-
-async def read(bus: BusOptions, path: str) -> Object:
-    async with connect(bus, "queues") as connection:
-        state = (await fold_to_end(await find_log(connection), Engine)).state
-    top = state.queues.by_path.get(path.lower()) or state.queues.by_path.get(f"{ROOT}.{path.lower()}")
-    if top is None:
-        raise MoorageError(f"there is no queue {path!r}")
-    survey = await take_survey(state)
-    return {
-        "capacity": capacity.totals(state.nodes),
-        "queues": [describe_queue(survey, queue) for queue in top.subtree()],
-        "warnings": [check.fault for check in run_checks(state, now_ms()) if check.fault],
-    }
 
 
 def show(report: Object, resources: Sequence[str]) -> None:
@@ -59,14 +34,14 @@ def show(report: Object, resources: Sequence[str]) -> None:
             amounts += [
                 _rounded(name, queue[key][name]) if name in queue[key] else "-" for key in ("guaranteed", "max")
             ]
-            table.add_row(title, Text(name), _bar(queue, name, report["capacity"].get(name, 0)), *amounts, *counts)
+            table.add_row(
+                title, Text(printable(name)), _bar(queue, name, report["capacity"].get(name, 0)), *amounts, *counts
+            )
             title, counts = Text(follow, "dim"), []
     # Never squeezed: a cut-off name or figure would mislead.
     console = Console(highlight=False, markup=False, width=_UNLIMITED_WIDTH)
     console.print(table)
     console.print(f"\n{_LEGEND}", style="dim")
-    for warning in report["warnings"]:
-        Console(stderr=True, highlight=False, markup=False, soft_wrap=True).print(f"warning: {warning}")
 
 
 def _branches(queues: list[Object]) -> Iterator[tuple[Object, str, str]]:

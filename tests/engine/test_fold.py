@@ -4,9 +4,12 @@ import pytest
 from msgspec.structs import replace
 
 from moorage.engine.engine import Engine
+from moorage.engine.rules.check import Rule
 from moorage.model.cluster import Namespace
-from moorage.model.decisions import Bind
+from moorage.model.constraints import AffinityTerm, PodAffinity, PodSelector
+from moorage.model.decisions import Bind, Wait
 from moorage.model.frames import STALE_AFTER_MS, Led, Listing, Observed, Reported
+from moorage.model.nodes import HOSTNAME_LABEL
 from moorage.model.objects import Kind
 from moorage.model.pods import PodRef
 from moorage.model.resources import MAX_AMOUNT
@@ -155,3 +158,15 @@ def test_absurd_requests_hurt_only_their_pods():
     log.observe(Kind.PODS, [r.pod(f"absurd-{n}", more=absurd, node="other" * (n % 2), priority=1) for n in range(50)])
     log.wait(5)
     assert log.binds() == [("first", 1)]
+
+
+def test_a_pod_with_thousands_of_terms_waits_and_says_so_and_a_bound_one_costs_others_one_check():
+    terms = PodAffinity(
+        forbidden=tuple(AffinityTerm(PodSelector((), ("default", f"other-{n}")), HOSTNAME_LABEL) for n in range(3000))
+    )
+    log = Log()
+    log.observe(Kind.PODS, [r.pod("waiting", affinity=terms), r.pod("bound", 0, affinity=terms, node="n")])
+    assert log.binds() == []
+    state = log.engine.state
+    assert state.pods["waiting"].told.reason is Wait.TOO_MANY_RULES
+    assert sum(check.rule is Rule.POD_AFFINITY for check in state.rules.criteria(state.pods["first"].shape).checks) == 1

@@ -202,3 +202,11 @@ def test_a_changed_minimum_takes_effect():
     world = World(*nodes(1), group, *pods).run()
     world.put(replace(group, min_member=3))
     assert len(world.run().placements()) == 4
+
+
+def test_a_failed_gang_without_an_app_id_takes_nothing_else_in_its_namespace_with_it():
+    world = World(*nodes(1), r.pod("service"), driver(executors=9, app="", hard=True, timeout_ms=5000)).run()
+    world.put(r.pod("meanwhile"))
+    world.run(10).put(r.pod("later"))
+    assert set(world.run().placements()) == {"service", "meanwhile", "later"}
+    assert world.pods["driver"].phase is Phase.FAILED

@@ -30,6 +30,7 @@ class Scene:
         self.nodes = state.objects[Kind.NODES]
         self.where = {uid: state.nodes.names[entry.slot] for uid, entry in state.pods.items() if entry.slot >= 0}
         self.leaving = {uid for uid, entry in state.pods.items() if entry.doom}
+        self.kept = {claimant: state.holds.saved(hold) for claimant, hold in state.holds.by_claimant.items()}
 
     def placed(self):
         return [(self.state.pods[uid].pod, self.nodes[node]) for uid, node in self.where.items() if node in self.nodes]
@@ -119,7 +120,6 @@ def check_decisions(state, frame):
     """No placement breaks a hard rule or a quota as of the position it was decided at, and nothing dies in vain."""
     scene = Scene(state)
     holding = bool(state.holds.by_claimant)
-    kept = {}
     for decision in frame.decisions:
         match decision:
             case Bind() if decision.uid not in scene.where:
@@ -130,9 +130,9 @@ def check_decisions(state, frame):
             case RemovePlaceholders():
                 scene.leaving.update(pod.uid for pod in decision.pods)
             case KeepRoom():
-                holding, kept[decision.claimant] = True, decision
+                holding, scene.kept[decision.claimant] = True, decision
             case Evict() if decision.cause is not EvictionCause.GANG_ROLLBACK:
-                _check_eviction(scene, decision, kept.get(decision.claimant))
+                _check_eviction(scene, decision, scene.kept.get(decision.claimant))
 
 
 def _check_placement(scene, uid, node, holding):
@@ -175,10 +175,11 @@ def _check_guarantees(scene, before, victims, asker):
     for queue in guarded - set(asker.lineage if asker else ()):
         inside = [pod for pod, app in before if queue in app.queue.lineage]
         held = Counter()
-        for hold in scene.state.holds.by_claimant.values():
-            for seats in hold.seats if hold.firm else ():
-                if seats.app and queue in seats.app.queue.lineage:
-                    held.update({name: amount * len(seats.slots) for name, amount in seats.shape.requests})
+        for room in (
+            room for terms in scene.kept.values() if terms.purpose is not Purpose.EARMARK for room in terms.rooms
+        ):
+            if (app := scene.state.applications.get(room.app_id)) and queue in app.queue.lineage:
+                held.update({name: amount * len(room.nodes) for name, amount in room.spec.requests})
         had, has = total(inside), total(pod for pod in inside if pod.uid not in victims) + held
         for name, least in queue.guaranteed:
             assert not had[name] >= least > has[name], f"{queue.path} is pushed below its guarantee of {name}"

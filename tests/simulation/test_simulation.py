@@ -15,7 +15,7 @@ from tests.simulation.dice import Dice
 from tests.simulation.world import Faults, World
 
 SEEDS = range(*map(int, os.environ.get("MOORAGE_SEEDS", "0:100").split(":")))
-SEEDS_THAT_ONCE_FAILED = (129, 132, 187, 221, 538)
+SEEDS_THAT_ONCE_FAILED = (129, 132, 187, 221, 538, 709, 897)
 
 
 def stormy_world(seed):

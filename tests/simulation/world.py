@@ -18,6 +18,7 @@ from moorage.model.gangs import GangMembership, GroupApi, PodGroup
 from moorage.model.nodes import Node
 from moorage.model.objects import Kind
 from moorage.model.pods import Phase, Pod, Submission
+from moorage.model.policies import Policy, Usage
 from moorage.model.queues import ConfigUpdate
 from moorage.model.results import Action, Outcome, Result
 from moorage.model.selectors import matches
@@ -26,7 +27,7 @@ from tests.simulation import checker
 from tests.support.records import START_MS
 
 _KINDS = {Pod: Kind.PODS, Node: Kind.NODES, Namespace: Kind.NAMESPACES, ConfigUpdate: Kind.CONFIG}
-_KINDS[DisruptionBudget] = Kind.DISRUPTION_BUDGETS
+_KINDS |= {DisruptionBudget: Kind.DISRUPTION_BUDGETS, Policy: Kind.POLICIES, Usage: Kind.USAGE}
 _GROUP_KINDS = {GroupApi.SCHEDULER_PLUGINS: Kind.PLUGIN_GROUPS, GroupApi.VOLCANO: Kind.VOLCANO_GROUPS}
 _HEARTBEAT_MS = 40_000
 _MAX_PASSES_AT_ONCE = 500

@@ -8,6 +8,7 @@ from moorage.engine.books.shapes import Shape
 from moorage.engine.rules.check import Test
 from moorage.engine.rules.criteria import Criteria, passing
 from moorage.engine.rules.rulebook import Rulebook
+from moorage.engine.rules.stranding import merit_for
 from moorage.model.bookkeeping import Step
 
 Steps = tuple[Step, ...]
@@ -26,16 +27,16 @@ class Search:
     def place(self, shape: Shape, count: int, within: Mask | None = None) -> tuple[list[int], list[Steps]]:
         """Places up to `count` pods. Returns their slots and, for a shape with volumes or devices, their steps."""
         books = self._books
-        merit = books.nodes.merit
+        merit = merit_for(books.nodes, shape.requests)
         slots: list[int] = []
         steps: list[Steps] = []
         while len(slots) < count:
             if shape.provisioned or not slots:
                 criteria = self._rules.criteria(shape)
-                ranking = merit if within is None else merit * within
+                ranking = merit(ALL) if within is None else merit(ALL) * within
             slot = int(ranking.argmax())
             if criteria.preferences or not (ranking[slot] and _admits(criteria, slot)):
-                ranking = merit.copy() if ranking is merit else ranking
+                ranking = ranking.copy() if ranking.base is books.nodes.merit else ranking
                 slot = _choose(criteria, ranking)
                 if slot == NOWHERE:
                     break
@@ -44,7 +45,7 @@ class Search:
                 steps.append(self._provision(shape, slot))
             else:
                 books.shift(shape, (slot,), 1)
-                ranking[slot] = merit[slot]
+                ranking[slot] = merit(slot)
         if slots and not shape.provisioned:
             books.on_rollback(books.shift, shape, tuple(slots), -1)
         return slots, steps

@@ -46,7 +46,8 @@ class Stirs:
     kins: dict[Kin, None] = field(default_factory=dict)
     topics: dict[Mark, None] = field(default_factory=dict)
     topology: bool = False
-    """Nodes or namespaces changed, which can change what any pod's inter-pod rules allow anywhere."""
+    """A node changed, which can change what a pod's own affinity and spread allow on other nodes."""
+    namespaces: bool = False
     lots: dict[Lot, None] = field(default_factory=dict)
     """Parked by a pass that had not seen the latest changes."""
     spent: dict[Lot, None] = field(default_factory=dict)

@@ -7,7 +7,7 @@ from msgspec import field
 
 from moorage.intake import constraints
 from moorage.intake.errors import FieldError, IntakeError
-from moorage.intake.quantities import ResourceList, all_thousandths, resources
+from moorage.intake.quantities import ResourceList, all_thousandths
 from moorage.intake.requests import as_requests
 from moorage.intake.syntax import parse_json
 from moorage.intake.times import timestamp_ms
@@ -57,9 +57,7 @@ class _TaskGroup(Wire):
 class _GroupSpec(Wire):
     min_member: Int32 = 0
     min_task_member: dict[str, Int32] | None = None
-    min_resources: ResourceList | None = None
     schedule_timeout_seconds: Int32 | None = None
-    queue: str = ""
 
 
 class _GroupStatus(Wire):
@@ -80,9 +78,7 @@ def pod_group_of(api: GroupApi, group: WirePodGroup) -> PodGroup:
         created_ms=timestamp_ms(metadata.creation_timestamp),
         min_member=max(spec.min_member, 0),
         min_roles=tuple(sorted(roles.items())) if sum(roles.values()) <= spec.min_member else (),
-        min_resources=resources(spec.min_resources or {}, "spec", "minResources"),
         timeout_ms=max(spec.schedule_timeout_seconds or 0, 0) * 1000,
-        queue=spec.queue,
         topology=_topology(metadata.annotations),
         phase=group.status.phase,
     )

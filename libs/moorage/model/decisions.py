@@ -93,6 +93,7 @@ class Wait(StrEnum):
     GANG = "WaitingForGang"
     CONFLICT = "ConflictingMetadata"
     CONFIG = "NoValidQueueConfig"
+    TOO_MANY_RULES = "TooManyRules"
     BIND_REFUSED = "SchedulerError"
 
 

@@ -3,7 +3,6 @@
 from enum import StrEnum
 
 from moorage.model.record import Record
-from moorage.model.resources import Resources
 from moorage.model.selectors import LabelPairs
 from moorage.model.specs import PodSpec
 
@@ -52,10 +51,8 @@ class PodGroup(Record, frozen=True, tag="podgroup"):
     min_member: int
     min_roles: tuple[tuple[str, int], ...] = ()
     """Volcano's `minTaskMember`; empty where Volcano would ignore it."""
-    min_resources: Resources = ()
     timeout_ms: int = 0
     """0 where the group names none."""
-    queue: str = ""
     topology: GangTopology | None = None
     phase: str = ""
 

@@ -11,6 +11,7 @@ ANYONE = "*"
 class NodeOrder(StrEnum):
     FAIR = "fair"
     BINPACKING = "binpacking"
+    GPU = "gpu"
 
 
 class Quota(Record, frozen=True):

@@ -34,6 +34,7 @@ _WAITING = {
     Wait.GANG: (NORMAL, "GangScheduling"),
     Wait.CONFLICT: (WARNING, "ConflictingMetadata"),
     Wait.CONFIG: (WARNING, "NoValidQueueConfig"),
+    Wait.TOO_MANY_RULES: (WARNING, "FailedScheduling"),
     Wait.BIND_REFUSED: (WARNING, "FailedScheduling"),
 }
 _EVICTED = {

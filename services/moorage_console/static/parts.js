@@ -10,7 +10,7 @@ const TONES = {
   warn: "QuotaExceeded over-quota cordoned Terminating Evicting draining preempting quota preemption unknown Astray Bounced Lapsed",
   gang: "WaitingForGang gang-rollback",
   bad: "Unschedulable short Failing Failed Rejected not-ready refused Refused Unready",
-  odd: "SchedulerError ConflictingMetadata NoValidQueueConfig",
+  odd: "SchedulerError TooManyRules ConflictingMetadata NoValidQueueConfig",
 };
 const toneByName = new Map(Object.entries(TONES).flatMap(([tone, names]) => names.split(" ").map((name) => [name, tone])));
 

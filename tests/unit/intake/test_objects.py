@@ -210,7 +210,7 @@ def test_pod_groups_and_their_members():
     spec = {"minMember": 3, "minTaskMember": {"b": 2, "a": 1}, "minResources": {"cpu": 2}, "queue": "q"}
     manifest = m.manifest("", "", "g", "default", None, {gangs.TOPOLOGY_PREFERRED: "rack"}, spec=spec, status=None)
     group = decode(Kind.VOLCANO_GROUPS, manifest)
-    assert (group.min_roles, group.min_resources, group.queue) == ((("a", 1), ("b", 2)), (("cpu", 2000),), "q")
+    assert group.min_roles == (("a", 1), ("b", 2))
     assert group.topology == GangTopology("rack", required=False)
     assert decode(Kind.VOLCANO_GROUPS, manifest | {"spec": spec | {"minMember": 2}}).min_roles == ()
     assert decode(Kind.PLUGIN_GROUPS, manifest | {"spec": {"scheduleTimeoutSeconds": 9}}).timeout_ms == 9000

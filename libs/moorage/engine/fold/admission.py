@@ -10,6 +10,7 @@ from moorage.engine.fold.queueing import enqueue, tell
 from moorage.engine.queues.applications import Application, application_id
 from moorage.engine.queues.placement import place_application
 from moorage.engine.queues.tree import Queue
+from moorage.engine.rules.limits import excess_of
 from moorage.engine.state import ESSENTIAL_KINDS, State
 from moorage.model.checkpoints import Alarm, Ending, PastApplication, SavedApplication, Stage
 from moorage.model.cluster import Namespace
@@ -80,7 +81,7 @@ def _admit(state: State, entry: Entry) -> None:
     if placed:
         return
     if app.failure and not entry.placeholder:
-        gangs.fail_pods(state, [entry], app.failure)
+        gangs.fail_pods(state, app, [entry])
     elif entry.gang or not entry.placeholder:
         enqueue(state, entry, app)
 
@@ -90,6 +91,9 @@ def _join_application(state: State, entry: Entry) -> Application | None:
     submission = pod.submission
     if submission.conflict_rejects and state.settings.reject_conflicts and not placed:
         tell(state, entry, Wait.CONFLICT, submission.conflict)
+        return None
+    if not placed and (excess := excess_of(pod)):
+        tell(state, entry, Wait.TOO_MANY_RULES, excess)
         return None
     namespace = state.books.namespaces.get(pod.namespace)
     if config is None or namespace is None:

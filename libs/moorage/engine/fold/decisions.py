@@ -1,22 +1,18 @@
 """Folds the leader's decisions. Events may have overtaken any of them between the pass and its place in the log."""
 
-from itertools import groupby
-
 from moorage.engine.descheduling import following
 from moorage.engine.fold import gang_life
-from moorage.engine.fold.admission import complete_application
-from moorage.engine.fold.binding import fold_binds, fold_place, give_up, note_lapse, order_again, order_overdue_again
-from moorage.engine.fold.evictions import ask_of, fold_evict, give_up_on
-from moorage.engine.fold.loose_ends import tie_up
+from moorage.engine.fold.alarms import ring_due_alarms
+from moorage.engine.fold.binding import fold_binds, fold_place, note_lapse
+from moorage.engine.fold.evictions import ask_of, fold_evict
 from moorage.engine.fold.occupancy import stir
 from moorage.engine.fold.placeholders import note_removal
-from moorage.engine.fold.queueing import free_room, keep_room, set_flagged, touch
-from moorage.engine.fold.standing_back import review_rivals
+from moorage.engine.fold.queueing import free_room, keep_room, set_flagged
 from moorage.engine.state import State
 from moorage.engine.waiting.asks import Cohort, Lot
 from moorage.engine.waiting.gangs import Gang
 from moorage.model.bookkeeping import FreeRoom, GangStanding, KeepRoom, Park, Place, Rest, Sent, Trimmed, UseRoom
-from moorage.model.checkpoints import Alarm, Stage, Told
+from moorage.model.checkpoints import Alarm, Told
 from moorage.model.decisions import Bind, Decision, Evict, RemovePlaceholders, Wait, Waiting
 from moorage.model.frames import Decided
 from moorage.model.moves import Review
@@ -30,12 +26,10 @@ def fold_decided(state: State, frame: Decided) -> None:
             state.outbox.popleft()
         decisions = decisions[1 + sent.count :]
     fold_binds(state, [decision for decision in decisions if type(decision) is Bind])
-    for kind, run in groupby(decisions, type):
-        for decision in () if kind is Bind else run:
+    for decision in decisions:
+        if type(decision) is not Bind:
             _fold(state, decision, frame.position)
-    while alarm := state.timers.pop_due(state.now_ms):
-        _ring(state, *alarm)
-    order_overdue_again(state)
+    ring_due_alarms(state)
 
 
 def _fold(state: State, decision: Decision, decided_at: int) -> None:
@@ -46,10 +40,8 @@ def _fold(state: State, decision: Decision, decided_at: int) -> None:
             _park(state, decision, decided_at)
         case Waiting():
             _note_told(state, decision)
-        case KeepRoom() if _still_wanted(state, decision.claimant):
-            keep_room(state, decision)
         case KeepRoom():
-            note_lapse(state)
+            _keep_if_wanted(state, decision)
         case UseRoom():
             _use_room(state, decision)
         case FreeRoom():
@@ -93,9 +85,12 @@ def _note_told(state: State, notice: Waiting) -> None:
                 set_flagged(entry, notice.reason is Wait.UNSCHEDULABLE)
 
 
-def _still_wanted(state: State, claimant: str) -> bool:
-    gang = state.gangs.get(claimant)
-    return not gang.settled if gang else ask_of(state, claimant) is not None
+def _keep_if_wanted(state: State, terms: KeepRoom) -> None:
+    gang = state.gangs.get(terms.claimant)
+    if not gang.settled if gang else ask_of(state, terms.claimant):
+        keep_room(state, terms)
+    else:
+        note_lapse(state)
 
 
 def _use_room(state: State, use: UseRoom) -> None:
@@ -108,37 +103,3 @@ def _use_room(state: State, use: UseRoom) -> None:
         if slot in seats.slots:
             stir(state, seats.shape, seats.app, (state.holds.vacate(hold, seats, seats.slots.index(slot)),))
     state.stirs.gangs[state.gangs[use.claimant]] = None
-
-
-def _ring(state: State, alarm: Alarm, key: str) -> None:
-    entry = state.pods.get(key)
-    match alarm:
-        case Alarm.ASK:
-            state.agenda.activate(state.agenda.asks[int(key)])
-        case Alarm.BACKOFF if entry and entry.stage is Stage.ASIDE:
-            entry.stage = Stage.IDLE
-            state.stirs.arrivals[key] = entry
-        case Alarm.REBIND | Alarm.PREPARE_AGAIN if entry and key not in state.in_flight:
-            order_again(state, entry)
-        case Alarm.PREPARE if entry:
-            give_up(
-                state, entry, f"its volumes or devices were not ready in time on node {state.nodes.names[entry.slot]}"
-            )
-        case Alarm.LOOSE_END:
-            tie_up(state, key)
-        case Alarm.HOLD:
-            free_room(state, key)
-            if ask := ask_of(state, key):
-                touch(state, ask)
-        case Alarm.DOOM if entry:
-            give_up_on(state, entry)
-        case Alarm.GANG:
-            gang_life.time_is_up(state, state.gangs[key])
-        case Alarm.APPLICATION:
-            complete_application(state, key)
-        case Alarm.RIVAL:
-            review_rivals(state)
-        case Alarm.MOVE:
-            following.time_is_up(state, int(key))
-        case Alarm.OVERDRAWN:
-            state.overdrawn[key] = None

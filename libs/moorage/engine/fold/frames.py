@@ -104,7 +104,7 @@ def _follow_up(state: State) -> None:
         for gang in sorted(gangs, key=attrgetter("id")):
             if state.gangs.get(gang.key) is gang:
                 gang_life.follow_up(state, gang)
-    if stirs.slots or stirs.accounts or stirs.topics or stirs.topology or stirs.kins:
+    if stirs.slots or stirs.accounts or stirs.topics or stirs.namespaces or stirs.kins:
         state.helped_at = state.position
     state.agenda.tidy()
     wake(state)

@@ -199,7 +199,7 @@ def _roll_back(state: State, gang: Gang) -> None:
 def _fail(state: State, gang: Gang) -> None:
     gang.app.failure = f"{TIMED_OUT}: the gang could not be placed within {gang.timeout_ms // 1000} s"
     unplaced = [entry for entry in _unfinished(gang) if entry.slot < 0]
-    fail_pods(state, sorted(unplaced, key=attrgetter("serial")), gang.app.failure)
+    fail_pods(state, gang.app, sorted(unplaced, key=attrgetter("serial")))
     _settle(state, gang)
 
 

@@ -8,8 +8,10 @@ from moorage.engine.fold.occupancy import count_in_gang
 from moorage.engine.fold.placeholders import remove_placeholders
 from moorage.engine.fold.queueing import dequeue, requeue, touch
 from moorage.engine.queues.applications import Application, application_id
+from moorage.engine.rules.limits import excess_of
 from moorage.engine.state import State
 from moorage.engine.waiting.gangs import Gang, group_key, task_groups_key
+from moorage.model.app_ids import is_shared_app_id
 from moorage.model.bookkeeping import Standing
 from moorage.model.checkpoints import Alarm, Stage
 from moorage.model.decisions import Announce, FailPods, Severity
@@ -33,7 +35,7 @@ def join(state: State, entry: Entry, app: Application) -> None:
             gang = _found(state, entry, app, ref)
         elif membership.task_groups and not app.failure:
             gang = _found_task_groups(state, entry, app, membership.task_groups)
-    if gang is not None and (membership or gang.forming):
+    if gang is not None and (membership or (gang.forming and not is_shared_app_id(app.id))):
         enlist(state, entry, gang)
     elif entry.placeholder:
         remove_placeholders(state, [entry])
@@ -100,12 +102,15 @@ def group_changed(state: State, ref: GroupRef) -> None:
             touch(state, gang)
 
 
-def fail_pods(state: State, entries: list[Entry], failure: str) -> None:
-    """`failure` is a reason, a colon and a message."""
+def fail_pods(state: State, app: Application, entries: list[Entry]) -> None:
+    """Ends pods for the application's `failure`, which is a reason, a colon and a message."""
     for entry in entries:
         dequeue(state, (entry,))
         entry.stage = Stage.ASIDE
-    reason, _, message = failure.partition(": ")
+    reason, _, message = app.failure.partition(": ")
+    if is_shared_app_id(app.id):
+        # The rest of the namespace is in this application too, and has no part in the gang.
+        app.failure = ""
     for start in range(0, len(entries), 100):
         state.outbox.append(FailPods(tuple(entry.pod.ref for entry in entries[start : start + 100]), reason, message))
 
@@ -126,6 +131,8 @@ def _found_task_groups(state: State, entry: Entry, app: Application, declared: T
         if declared.error and not placed:
             message = f"the task groups are ignored: {declared.error}"
             state.outbox.append(Announce((pod.ref,), Severity.WARNING, "GangScheduling", message))
+        return None
+    if excess_of(pod):
         return None
     if not placed and (why := _why_never(app, declared)):
         app.failure = f"{REJECTED}: {why}"

@@ -24,8 +24,7 @@ def put_object(state: State, kind: Kind, item: ClusterObject) -> None:
     index_object(state, kind, item)
     match item:
         case Node():
-            state.stirs.slots[state.nodes.slots[item.name]] = None
-            state.stirs.topology = True
+            _node_changed(state, state.nodes.slots[item.name])
         case Namespace():
             _namespace_changed(state, item, before)
         case ConfigUpdate():
@@ -96,13 +95,19 @@ def _namespace_changed(state: State, namespace: Namespace, before: ClusterObject
 
 def _namespace_labels_changed(state: State) -> None:
     state.rules.forget()
-    state.stirs.topology = True
+    state.stirs.namespaces = True
+
+
+def _node_changed(state: State, slot: int) -> None:
+    stirs = state.stirs
+    stirs.topology, stirs.slots[slot] = True, None
+    # Its pods may have left one topology domain for another.
+    stirs.kins.update(dict.fromkeys(entry.shape.kin for entry in state.residents[slot].values()))
 
 
 def _remove_node(state: State, slot: int) -> None:
     state.nodes.remove(slot)
-    state.stirs.topology = True
-    state.stirs.slots[slot] = None
+    _node_changed(state, slot)
     for entry in sorted(state.residents[slot].values(), key=lambda each: each.serial):
         if can_be_recalled(state, entry):
             unplace(state, entry)

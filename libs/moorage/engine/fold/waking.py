@@ -40,8 +40,9 @@ def _stirred_lots(state: State) -> dict[Lot, None]:
         lots.update(agenda.by_blocker.get(key + APPLICATIONS, ()))
     for topic in (*stirs.topics, *(mark for kin in stirs.kins for mark in kin.marks)):
         lots.update(agenda.by_topic.get(topic, ()))
-    if stirs.topology:
-        lots.update(agenda.by_blocker.get("", ()))
+    for lot in agenda.by_blocker.get("", ()) if stirs.topology or stirs.namespaces else ():
+        if stirs.namespaces or any(shape.spec.affinity or shape.spec.spread for shape in lot.shapes):
+            lots[lot] = None
     return lots
 
 

@@ -29,6 +29,8 @@ class Hunt:
         self._parts = parts
         self._override_budgets = override_budgets
         self._allowance = Allowance(state.budgets, state.doomed.values())
+        affinities = (part.shape.spec.affinity for part in parts)
+        self._attractions = [term for affinity in affinities if affinity for term in affinity.required]
         self._cleared: dict[int, None] = {}
         self.victims: dict[Entry, bool] = {}
         """Each with whether its disruption budget has to be overridden."""
@@ -37,6 +39,10 @@ class Hunt:
     def make_room(self, within: Mask | None) -> bool:
         """The bundle must have been billed already."""
         bundles.unseat(self._parts)
+        if self._attractions:
+            # No plan may rest on being near a pod that is leaving, wherever that is.
+            for slot in {entry.slot for entry in self._state.doomed.values() if entry.slot >= 0}:
+                self._discount_leavers(slot)
         for part in sorted(self._parts, key=lambda each: bundles.capacity(self._state, each, within) / each.count):
             if not (bundles.seat_anywhere(self._state, [part], within) or self._seat(part, within)):
                 return False
@@ -145,12 +151,7 @@ class Hunt:
         """Evicts from the node until one pod of the part fits, then takes back the victims that it fits beside."""
         state, chosen = self._state, []
         residents = state.residents[slot].values()
-        if slot not in self._cleared:
-            self._cleared[slot] = None
-            state.books.on_rollback(self._cleared.pop, slot)
-            for entry in residents:
-                if entry.doom and entry not in self.victims:
-                    state.books.charge(entry.shape, (slot,), -1, entry.steps)
+        self._discount_leavers(slot)
         candidates = iter(sorted((each for each in residents if state.importance(each) <= level), key=self._order))
         while not state.search.fits(part.shape, slot):
             victim = next((entry for entry in candidates if self._evict(entry)), None)
@@ -163,6 +164,15 @@ class Hunt:
             if not state.search.fits(part.shape, slot):
                 state.books.roll_back(savepoint)
         return True
+
+    def _discount_leavers(self, slot: int) -> None:
+        books = self._state.books
+        if slot not in self._cleared:
+            self._cleared[slot] = None
+            books.on_rollback(self._cleared.pop, slot)
+            for entry in self._state.residents[slot].values():
+                if entry.doom and entry not in self.victims:
+                    books.charge(entry.shape, (slot,), -1, entry.steps)
 
     def _relieve_quotas(self) -> bool:
         while short := self._short_quota():
@@ -220,7 +230,9 @@ class Hunt:
         own_gang = entry.gang is not None and any(
             part.entries and part.entries[0].gang is entry.gang for part in self._parts
         )
-        if own_gang or not self._rights.permit(entry):
+        # Its replacement would draw the asker away from the room that was made for it.
+        attracts = any(self._state.books.census.selects(term.pods, entry.shape.kin) for term in self._attractions)
+        if own_gang or attracts or not self._rights.permit(entry):
             return False
         forced = not self._allowance.permits(entry.pod)
         if forced:

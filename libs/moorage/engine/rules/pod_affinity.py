@@ -10,6 +10,7 @@ from moorage.engine.books.ledger import Books
 from moorage.engine.books.nodes import Mask, Numbers, Slots
 from moorage.engine.books.shapes import Kin, Mark, Shape, Tally, aim_mark, anchors_of
 from moorage.engine.rules.check import Check, Preference, Rule, Test
+from moorage.engine.rules.limits import MAX_POD_TERMS
 from moorage.model.constraints import AffinityTerm, PodAffinity
 
 _Counted = tuple[Tally, Numbers]
@@ -31,9 +32,13 @@ def own_checks(books: Books, shape: Shape) -> list[Check]:
 def checks(books: Books, shape: Shape) -> list[Check]:
     found = own_checks(books, shape)
     reason = "node(s) didn't satisfy existing pods anti-affinity rules"
+    # One tally for each topology key, however many terms the other pods bring.
+    by_key: dict[str, list[AffinityTerm]] = {}
     for weight, term in _aimed_at(books, shape.kin):
-        if weight is _FORBIDS:
-            found.append(Check(Rule.POD_AFFINITY, reason, _vacant(_carriers(books, weight, term)), resolvable=True))
+        if weight is _FORBIDS and books.nodes.label(term.topology_key).id_of:
+            by_key.setdefault(term.topology_key, []).append(term)
+    for terms in by_key.values():
+        found.append(Check(Rule.POD_AFFINITY, reason, _vacant(_carriers(books, _FORBIDS, terms)), resolvable=True))
     return found
 
 
@@ -42,7 +47,7 @@ def preferences(books: Books, shape: Shape) -> list[Preference]:
     pulls = [(weight, selected(books, (term,), term)) for weight, term in own.preferred]
     # A term that the pod itself requires already confines it to the domains that the term would favour.
     aimed = [(weight, term) for weight, term in _aimed_at(books, shape.kin) if weight and term not in own.required]
-    pulls += [(weight, _carriers(books, weight, term)) for weight, term in aimed]
+    pulls += [(weight, _carriers(books, weight, [term])) for weight, term in aimed]
     if not pulls:
         return []
 
@@ -90,9 +95,11 @@ def selected(books: Books, terms: tuple[AffinityTerm, ...], by: AffinityTerm) ->
     return _count(books, terms, anchors, lambda kin: all(selects(term.pods, kin) for term in terms), by)
 
 
-def _carriers(books: Books, weight: int | None, term: AffinityTerm) -> _Counted:
-    anchors = [aim_mark(anchor) for anchor in anchors_of(term.pods)[:1]]
-    return _count(books, (weight, term), anchors, lambda kin: (weight, term) in _weighted_terms(kin), term)
+def _carriers(books: Books, weight: int | None, terms: list[AffinityTerm]) -> _Counted:
+    """The pods that carry any of the terms, which share a topology key."""
+    anchors = list(dict.fromkeys(aim_mark(anchor) for term in terms for anchor in anchors_of(term.pods)[:1]))
+    wanted = frozenset((weight, term) for term in terms)
+    return _count(books, wanted, anchors, lambda kin: not wanted.isdisjoint(_weighted_terms(kin)), terms[0])
 
 
 def _count(books: Books, key: object, anchors: list[Mark], describes: Description, by: AffinityTerm) -> _Counted:
@@ -110,5 +117,5 @@ def _aimed_at(books: Books, kin: Kin) -> dict[tuple[int | None, AffinityTerm], N
 def _weighted_terms(kin: Kin) -> Iterator[tuple[int | None, AffinityTerm]]:
     affinity = kin.affinity or _NO_AFFINITY
     yield from ((_FORBIDS, term) for term in affinity.forbidden)
-    yield from ((1, term) for term in affinity.required)
-    yield from affinity.preferred
+    yield from ((1, term) for term in affinity.required[:MAX_POD_TERMS])
+    yield from affinity.preferred[:MAX_POD_TERMS]

@@ -8,7 +8,8 @@ from moorage.engine.engine import Engine
 from moorage.bus.follower import Follower
 from moorage.bus.names import CORE
 from moorage.bus.writers import Writer, claim
-from moorage.model.frames import Led
+from moorage.model.frames import Frame, Led, Reported
+from moorage.model.results import Outcome
 from moorage.model.settings import Settings
 from moorage.runtime.clock import now_ms
 from moorage_scheduler_core import metrics
@@ -27,11 +28,15 @@ async def lead(follower: Follower[Engine], settings: Settings) -> None:
     logger.info("leading", epoch=writer.epoch)
     engine = follower.engine
     pacer = Pacer(engine.binds_outstanding, time.monotonic())
-    follower.after_frame = lambda _: pacer.observe(engine.binds_outstanding, time.monotonic())
+    follower.after_frame = lambda frame: pacer.observe(engine.binds_outstanding, time.monotonic(), _is_all_doubt(frame))
     try:
         await _keep_deciding(follower, writer, pacer)
     finally:
         follower.after_frame = None
+
+
+def _is_all_doubt(frame: Frame) -> bool:
+    return isinstance(frame, Reported) and all(result.outcome is Outcome.UNKNOWN for result in frame.results)
 
 
 async def _keep_deciding(follower: Follower[Engine], writer: Writer, pacer: Pacer) -> None:

@@ -31,26 +31,28 @@ class RecentSum:
 class Pacer:
     """The window is a base plus what the binders finished in the last second.
 
-    Each finished bind makes room for two until the binders are the limit, so a fast one is never left waiting.
+    Each finished bind makes room for two until the binders are the limit, so a fast one is never left waiting. A binder
+    that cannot reach the API server answers fastest of all, so answers in doubt keep their room for that second.
     """
 
     def __init__(self, outstanding: int, now: float) -> None:
         self._outstanding = 0
         self._ordered = RecentSum(STUCK_AFTER_S)
         self._finished = RecentSum(LEAD_S)
+        self._in_doubt = RecentSum(LEAD_S)
         self.observe(outstanding, now)
 
-    def observe(self, outstanding: int, now: float) -> None:
-        """Takes the number of unanswered binds after each frame."""
+    def observe(self, outstanding: int, now: float, in_doubt: bool = False) -> None:
+        """Takes the number of unanswered binds after each frame, and whether it answered with nothing but doubt."""
         if outstanding > self._outstanding:
             self._ordered.add(outstanding - self._outstanding, now)
         elif outstanding < self._outstanding:
-            self._finished.add(self._outstanding - outstanding, now)
+            (self._in_doubt if in_doubt else self._finished).add(self._outstanding - outstanding, now)
         self._outstanding = outstanding
 
     def allowance(self, now: float) -> int:
         """How many binds the next frame may hold. While little is free, waiting for more makes fewer frames."""
         stuck = min(max(self._outstanding - self._ordered.total(now), 0), MOST_STUCK)
         window = BASE_WINDOW + self._finished.total(now)
-        room = window - (self._outstanding - stuck)
+        room = window - (self._outstanding - stuck) - self._in_doubt.total(now)
         return min(room, FRAME_BINDS) if room >= min(max(window // 4, LEAST_FRAME_BINDS), FRAME_BINDS) else 0

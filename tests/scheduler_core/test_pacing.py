@@ -44,3 +44,13 @@ def test_a_windowful_of_stuck_binds_closes_it_only_for_a_while():
 
 def test_without_binders_the_backlog_stays_undecided():
     assert simulate(0, seconds=600)[1] <= MOST_STUCK + BASE_WINDOW
+
+
+def test_a_binder_that_fails_at_once_does_not_drain_the_backlog():
+    pacer, ordered = Pacer(0, 0), 0
+    for step in range(int(10 / STEP_S)):
+        allowed = pacer.allowance(step * STEP_S)
+        pacer.observe(allowed, step * STEP_S)
+        pacer.observe(0, step * STEP_S, in_doubt=True)
+        ordered += allowed
+    assert 9 * BASE_WINDOW <= ordered <= 11 * BASE_WINDOW

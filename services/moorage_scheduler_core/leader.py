@@ -36,7 +36,12 @@ async def lead(follower: Follower[Engine], settings: Settings) -> None:
 
 
 def _is_all_doubt(frame: Frame) -> bool:
-    return isinstance(frame, Reported) and all(result.outcome is Outcome.UNKNOWN for result in frame.results)
+    """A redelivered frame is always answered with doubt, which says nothing of the API server."""
+    return (
+        isinstance(frame, Reported)
+        and frame.delivery == 1
+        and all(result.outcome is Outcome.UNKNOWN for result in frame.results)
+    )
 
 
 async def _keep_deciding(follower: Follower[Engine], writer: Writer, pacer: Pacer) -> None:

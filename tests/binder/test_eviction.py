@@ -1,3 +1,5 @@
+from moorage.kube.client import KubeClient
+from moorage.kube.responses import Unreachable
 from moorage.model.decisions import Evict, EvictionCause, Victim
 from moorage.model.results import Outcome
 from moorage_binder.orders import lane
@@ -111,6 +113,19 @@ async def test_plans_take_turns_and_binds_do_not_wait_for_them(cluster, api, cor
         hook.released.set()
         await core.until_acknowledged()
     assert len(terminating(api)) == 20
+
+
+async def test_an_eviction_lost_on_the_way_is_repeated(api, core, binder, monkeypatch):
+    post, losses = KubeClient.post, [Unreachable("connection reset")]
+
+    async def lossy(kube, path, body, *rest):
+        if path.endswith("/eviction") and not body["deleteOptions"]["dryRun"] and losses:
+            raise losses.pop()
+        return await post(kube, path, body, *rest)
+
+    monkeypatch.setattr(KubeClient, "post", lossy)
+    assert outcomes(await core.order(evict(running_pod(api, "a")))) == {"a": Outcome.DONE}
+    assert (losses, terminating(api)) == ([], {"a"})
 
 
 async def test_an_old_plan_is_not_carried_out(api, core, binder):

@@ -1,5 +1,7 @@
 """Evicts the victims of one plan, and as few as possible if the plan cannot be completed."""
 
+import asyncio
+
 from moorage.kube.client import STRATEGIC_PATCH
 from moorage.kube.responses import KubeError, Response
 from moorage.model.decisions import Evict, Victim
@@ -11,6 +13,7 @@ from moorage_binder.orders.outcomes import Verdict
 
 MAX_AGE_MS = 60_000
 """An older plan may no longer be feasible or wanted. The core orders it again if it is."""
+REPEAT_AFTER_S = 1
 
 
 class _BudgetRefusal(KubeError):
@@ -31,7 +34,7 @@ class _Plan:
     async def carry_out(self) -> None:
         victims = self._order.victims
         await fan_out(victims, self._rehearse, min(len(victims), FAN_OUT))
-        if not self._stopped and now_ms() - self._context.decided_ms > MAX_AGE_MS:
+        if not self._stopped and self._is_too_old():
             self._stopped = "the plan is too old"
         cleared = set(self._cleared)
         # Dry runs spend no budget, so several can pass where only one eviction will. Those at risk go first, singly.
@@ -40,6 +43,9 @@ class _Plan:
                 await self._evict(victim)
         forced = [victim for victim in victims if victim in cleared and victim.force]
         await fan_out(forced, self._evict, min(len(forced), FAN_OUT))
+
+    def _is_too_old(self) -> bool:
+        return now_ms() - self._context.decided_ms > MAX_AGE_MS
 
     async def _rehearse(self, victim: Victim) -> None:
         outcome, detail = await self._attempt(victim, dry_run=True)
@@ -50,6 +56,13 @@ class _Plan:
 
     async def _evict(self, victim: Victim) -> None:
         outcome, detail = await self._attempt(victim, dry_run=False)
+        # Left in doubt, the core would wait minutes for the victim. The UID makes a repeat harmless.
+        while outcome is Outcome.UNKNOWN and not self._stopped and not self._is_too_old():
+            await asyncio.sleep(REPEAT_AFTER_S)
+            again = await self._attempt(victim, dry_run=False)
+            if again[0] is Outcome.REFUSED:
+                break  # That says nothing of the first try.
+            outcome, detail = again
         self._report(victim, outcome, detail)
         if outcome is Outcome.DONE:
             self._context.events.evicted(victim.pod, self._order.cause, self._order.message, overridden=detail)

@@ -10,12 +10,12 @@ export UV_SYSTEM_CERTS ?= true
 # Tests start hundreds of Python processes, which would each compile everything again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test chaos oracle lint format bench lock setup nats-server chromium clean
+.PHONY: demo test chaos oracle lint format bench lock setup nats-server chromium mmdebstrap manifests clean
 
 demo: setup
 	@$(BIN)/moorage demo
 
-test: setup chromium
+test: setup chromium mmdebstrap
 	$(BIN)/pytest $(ARGS)
 
 chaos: setup
@@ -48,6 +48,12 @@ setup: $(READY) nats-server
 
 nats-server:
 	@sh scripts/install.sh nats-server nats-server https://github.com/nats-io/nats-server/releases
+
+mmdebstrap:
+	@sh scripts/install.sh mmdebstrap mmdebstrap https://gitlab.mister-muffin.de/josch/mmdebstrap
+
+manifests: $(READY)
+	$(BIN)/python -m tests.deploy.kubectl_manifests
 
 chromium:
 	@sh scripts/install.sh chromium "--cask google-chrome" https://www.chromium.org/getting-involved/download-chromium \

@@ -27,12 +27,8 @@ class Credentials(NamedTuple):
     """What the API server is to trust."""
 
 
-class _Version(Struct, rename="camel"):
-    resource_version: str
-
-
 class _Secret(Struct):
-    metadata: _Version
+    metadata: dict[str, object]
     data: dict[str, bytes] = {}
 
 
@@ -60,8 +56,7 @@ class OwnCertificates:
             data = {f"authority-{number}.pem": each.pem for number, each in enumerate(authorities, 1)}
             if secret and secret.data == data:
                 return authorities
-            metadata = {"name": SECRET_NAME, "resourceVersion": secret.metadata.resource_version if secret else ""}
-            body = {"metadata": metadata, "data": data}
+            body = {"metadata": secret.metadata if secret else {"name": SECRET_NAME}, "data": data}
             if secret:
                 response = await self._kube.put(path, body)
             else:

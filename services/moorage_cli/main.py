@@ -18,6 +18,7 @@ COMMANDS = {
     "watcher": "Service: turn the cluster's objects into events in the log.",
     "scheduler-core": "Service: fold the log and decide where pods go.",
     "binder": "Service: carry decisions out against the API server.",
+    "descheduler": "Service: plan the moves that descheduling policies ask for.",
     "admission": "Service: send pods to Moorage and vouch for their users.",
     "console": "Service: serve the web UI, the REST API and the cluster's metrics.",
     "queues": "Print the queue tree with usage bars.",
@@ -25,7 +26,10 @@ COMMANDS = {
     "explain": "Say why a pod waits, live or from manifests.",
     "record": "Save the log to a file.",
     "replay": "Make a recording's decisions again, or tell one pod's story.",
-    "validate": "Check queue configurations and workloads' metadata.",
+    "deschedule": "Show the moves that one descheduling pass would make.",
+    "shadow": "Report where Moorage would have differed from the present scheduler.",
+    "nats-credentials": "Generate the passwords and certificate of the chart's NATS servers.",
+    "validate": "Check queue configurations, descheduling policies and workloads' metadata.",
 }
 """A command `a-b` is the `command` of `moorage_cli.commands.a_b`."""
 

@@ -30,7 +30,8 @@ class Authority:
     def issue(self, user: str, groups: Sequence[str] = ()) -> Identity:
         """Good both for a server on loopback and for a client that Kubernetes will know as `user` in `groups`."""
         key = ec.generate_private_key(ec.SECP256R1())
-        hosts = x509.SubjectAlternativeName([x509.IPAddress(ip_address(LOOPBACK)), x509.DNSName("localhost")])
+        names = map(x509.DNSName, ("localhost", "kubernetes"))
+        hosts = x509.SubjectAlternativeName([x509.IPAddress(ip_address(LOOPBACK)), *names])
         encoded_key = key.private_bytes(
             serialization.Encoding.PEM, serialization.PrivateFormat.TraditionalOpenSSL, serialization.NoEncryption()
         )

@@ -66,8 +66,11 @@ class ControlPlane:
         certificate, key = self.authority.issue(user, groups)
         return self.write_kubeconfig({"client-certificate-data": _base64(certificate), "client-key-data": _base64(key)})
 
-    def write_kubeconfig(self, credentials: Mapping[str, object], path: Path | None = None) -> Path:
+    def write_kubeconfig(self, credentials: Mapping[str, object], path: Path | None = None, url: str = "") -> Path:
+        """`url` is for a client that reaches the API server at another address."""
         cluster = {"server": self.url, "certificate-authority-data": _base64(self.authority.certificate)}
+        if url:
+            cluster |= {"server": url, "tls-server-name": "localhost"}
         config = {
             "apiVersion": "v1",
             "kind": "Config",
@@ -155,10 +158,10 @@ class ControlPlane:
 
 
 @contextmanager
-def control_plane(*apiserver_flags: str, etcd_data: Path | None = None) -> Iterator[ControlPlane]:
+def control_plane(*apiserver_flags: str, etcd_data: Path | None = None, port: int = 0) -> Iterator[ControlPlane]:
     """A fresh cluster, empty or holding a copy of `etcd_data`. Nothing of it is left afterwards."""
     with scratch_folder() as folder, reserved_port() as api, reserved_port() as etcd, reserved_port() as peer:
-        plane = ControlPlane(folder, (api, etcd, peer), apiserver_flags)
+        plane = ControlPlane(folder, (port or api, etcd, peer), apiserver_flags)
         try:
             if etcd_data:
                 shutil.copytree(etcd_data, plane.etcd_data)

@@ -8,6 +8,7 @@ from itertools import islice
 
 from moorage.kube.client import connect
 from moorage.kube.paths import CORE, api_path
+from moorage.local.scratch import LOOPBACK
 from moorage_sandbox.control_plane import ControlPlane, control_plane
 from moorage_sandbox.stand_ins.controller import CONCURRENT_WRITES, Object
 from moorage_sandbox.stand_ins.provisioner import PROVISIONER, ZONE
@@ -36,8 +37,8 @@ class Nodes:
 
 
 @contextmanager
-def sandbox(nodes: Nodes, namespace: str) -> Iterator[ControlPlane]:
-    with control_plane() as plane:
+def sandbox(nodes: Nodes, namespace: str, address: str = LOOPBACK, port: int = 0) -> Iterator[ControlPlane]:
+    with control_plane(f"--bind-address={address}", port=port) as plane:
         plane.controllers.spawn()
         plane.stand_ins.start()
         asyncio.run(_furnish(plane, nodes, namespace))

@@ -6,6 +6,7 @@ import ssl
 from moorage.local.processes import Process
 from tests.support import manifests as m
 from tests.support.api import ApiError
+from tests.support.chart import rules_of
 from tests.support.stack import MOORAGE
 from tests.support.waiting import eventually
 
@@ -13,7 +14,6 @@ USER_INFO = "yunikorn.apache.org/user.info"
 USER_LABEL = "yunikorn.apache.org/username"
 RBAC = "rbac.authorization.k8s.io"
 ACCOUNT = "system:serviceaccount:moorage:moorage-admission"
-READ = ["get", "list", "watch"]
 
 
 def rule(group, resources, verbs, names=()):
@@ -28,23 +28,15 @@ def grant(api, name, subject, rules, namespace=None):
 
 
 def prepare(plane, api):
-    """Gives the service exactly the rights that docs/admission.md lists, and everyone the right to run workloads."""
+    """Gives the service the chart's rights, and everyone the right to run workloads."""
     api.apply(m.namespace("moorage"))
     account = {"kind": "User", "name": ACCOUNT}
+    for namespace, rules in rules_of("admission").items():
+        grant(api, "admission", account, rules, namespace)
+    # Without the chart it also creates what it fills in.
     registrations = ["mutatingwebhookconfigurations", "validatingwebhookconfigurations"]
-    names = ["zz-moorage-mutations", "moorage-validations"]
-    cluster_wide = [
-        rule("", ["namespaces"], READ),
-        rule("scheduling.k8s.io", ["priorityclasses"], READ),
-        rule("admissionregistration.k8s.io", registrations, ["create", "patch", "delete"], names),
-    ]
-    local = [
-        rule("", ["configmaps"], READ, ["yunikorn-defaults", "yunikorn-configs"]),
-        rule("", ["secrets"], [*READ, "update"], ["moorage-admission-authorities"]),
-        rule("", ["secrets"], ["create"]),
-    ]
-    grant(api, "admission", account, cluster_wide)
-    grant(api, "admission", account, local, "moorage")
+    grant(api, "no-chart", account, [rule("admissionregistration.k8s.io", registrations, ["create"])])
+    grant(api, "no-chart", account, [rule("", ["secrets"], ["create"])], "moorage")
     workloads = [rule("", ["pods", "pods/status", "replicationcontrollers"], ["*"])]
     workloads += [rule(group, ["*"], ["*"]) for group in ("apps", "batch")]
     grant(api, "workloads", {"kind": "Group", "name": "system:authenticated"}, workloads)

@@ -82,12 +82,12 @@ class Proxy:
 
 
 @contextmanager
-def proxy_to(target_port):
+def proxy_to(target_port, address=LOOPBACK):
     with reserved_port() as port:
         proxy = Proxy(port, target_port)
         thread = threading.Thread(target=proxy._loop.run_forever, daemon=True)
         thread.start()
-        server = proxy._call(asyncio.start_server(proxy._accept, LOOPBACK, port, backlog=1024))
+        server = proxy._call(asyncio.start_server(proxy._accept, address, port, backlog=1024))
         try:
             yield proxy
         finally:

@@ -6,7 +6,7 @@ from functools import lru_cache
 from hashlib import blake2s
 
 _ENGINE_WORDS = """root default recovery yunikorn moorage scheduler autogen uniqueautogen dot app ask move user group
-    applications members nobody namespace parentqueue name kube system d8 critical cluster true false"""
+    applications members nobody namespace parentqueue name kube system d8 critical cluster component true false"""
 _KUBERNETES_WORDS = """kubernetes k8s io topology zone region hostname node unschedulable failure domain beta scheduling
     x volcano sh metadata cpu memory pods ephemeral storage hugepages 2mi 1gi nvidia amd com gpu metrics metricresource
     replicaset statefulset daemonset replicationcontroller job configmap descheduler file pending running succeeded

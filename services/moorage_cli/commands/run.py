@@ -21,8 +21,11 @@ from moorage_cli.service_options import bus_options
 from moorage_cli.umbrella import Umbrella, given_variables
 from moorage_console.options import ConsoleOptions
 
-SERVICES = {"watcher": True, "scheduler-core": True, "binder": True, "console": True, "admission": False}
+SERVICES = dict.fromkeys(("watcher", "scheduler-core", "binder", "console", "descheduler"), True) | {"admission": False}
 """Each service, and whether it runs unless `--with` or `--without` says otherwise."""
+
+WRITERS = ("binder", "descheduler", "admission")
+"""These do not run with `--shadow`."""
 
 PORT_VARIABLES = ("MOORAGE_HEALTH_PORT", "MOORAGE_METRICS_PORT")
 
@@ -45,6 +48,8 @@ def command(added: tuple[str, ...], left_out: tuple[str, ...], kubeconfig: Path 
     with until_interrupted(), ExitStack() as running:
         check_connections(kubeconfig, None if own_nats else bus)
         variables = os.environ | given_variables()
+        if click.BOOL.convert(variables.get("MOORAGE_SHADOW") or False, None, None):
+            left_out += WRITERS
         servers: list[Process] = []
         if own_nats:
             nats = running.enter_context(nats_server(in_memory=False))

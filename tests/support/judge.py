@@ -25,14 +25,18 @@ class Judge:
         listings = [Observed(0, kind, 1, 1, objects.get(kind, []), listing=Listing.WHOLE) for kind in Kind]
         for position, frame in enumerate([Led(0, 1, Settings(("moorage", "oracle"))), *listings], 1):
             engine.apply(position, frame)
-        self.state = state = engine.state
-        self.books, self.rules, self.search, self.objects = state.books, state.rules, state.search, state.objects
+        self.use(engine)
         self.pods = {pod.name: pod for pod in objects[Kind.PODS]}
-        self.placed = {pod.name: (state.nodes.slots.get(pod.node), ()) for pod in self.pods.values() if pod.node}
+        self.placed = {pod.name: (self.state.nodes.slots.get(pod.node), ()) for pod in self.pods.values() if pod.node}
 
     @classmethod
     def of(cls, *manifests):
         return cls(load(*manifests))
+
+    def use(self, engine):
+        self.engine = engine
+        self.state = state = engine.state
+        self.books, self.rules, self.search, self.objects = state.books, state.rules, state.search, state.objects
 
     def put(self, kind, item):
         """Returns the topics that this stirs."""

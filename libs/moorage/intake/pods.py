@@ -15,7 +15,7 @@ from moorage.intake.submission import submission_of
 from moorage.intake.symptoms import traits_and_symptoms
 from moorage.intake.times import timestamp_ms
 from moorage.intake.wire import Int32, Wire, WireObject
-from moorage.model.constraints import HostPort
+from moorage.model.constraints import HostPort, NodeConstraints, PodAffinity, Spread
 from moorage.model.pods import Owner, Phase, Pod
 from moorage.model.specs import PodSpec
 
@@ -74,6 +74,15 @@ class WirePod(WireObject):
 
 _encode_key = msgspec.msgpack.Encoder().encode
 _decode_key = msgspec.msgpack.Decoder(tuple[str, WirePodSpec, tuple[ContainerStatus, ...], bool]).decode
+_decode_rules = msgspec.msgpack.Decoder(
+    tuple[
+        str,
+        dict[str, str],
+        constraints.Affinity | None,
+        tuple[constraints.WireToleration, ...],
+        tuple[constraints.SpreadConstraint, ...],
+    ]
+).decode
 
 
 def pod_of(pod: WirePod) -> Pod:
@@ -136,15 +145,18 @@ def _shared_spec(key: bytes) -> PodSpec:
         requests = effective_requests(wire, statuses, infeasible)
     except FieldError as error:
         raise error.within("spec") from None
-    return PodSpec(
-        requests=requests,
-        priority=wire.priority or 0,
-        may_preempt=wire.preemption_policy != "Never",
-        nodes=constraints.node_constraints(wire.node_selector, wire.affinity, wire.tolerations),
-        affinity=constraints.pod_affinity(wire.affinity, namespace),
-        spread=constraints.spread(wire.topology_spread_constraints),
-        host_ports=_host_ports(wire),
-    )
+    rules = (namespace, wire.node_selector, wire.affinity, wire.tolerations, wire.topology_spread_constraints)
+    nodes, affinity, spread = _shared_rules(_encode_key(rules))
+    may_preempt = wire.preemption_policy != "Never"
+    return PodSpec(requests, wire.priority or 0, may_preempt, nodes, affinity, spread, _host_ports(wire))
+
+
+@lru_cache(maxsize=4096)
+def _shared_rules(key: bytes) -> tuple[NodeConstraints, PodAffinity | None, tuple[Spread, ...]]:
+    """Pods of different sizes mostly have these in common still."""
+    namespace, labels, affinity, tolerations, spread = _decode_rules(key)
+    nodes = constraints.node_constraints(labels, affinity, tolerations)
+    return nodes, constraints.pod_affinity(affinity, namespace), constraints.spread(spread)
 
 
 def _host_ports(wire: WirePodSpec) -> tuple[HostPort, ...]:

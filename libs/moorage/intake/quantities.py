@@ -1,6 +1,5 @@
 """Quantities to the model's amounts."""
 
-import math
 from collections.abc import Mapping
 from functools import lru_cache
 
@@ -23,9 +22,9 @@ def thousandths(quantity: Quantity) -> int:
         value = parse_quantity(str(quantity))
     except ValueError as error:
         raise FieldError(str(error)) from None
-    if value < 0:
+    if value.numerator < 0:
         raise FieldError(f"{str(quantity)[:40]} is negative")
-    return math.ceil(value * 1000)
+    return -(-value.numerator * 1000 // value.denominator)
 
 
 def all_thousandths(quantities: Mapping[str, Quantity], *path: str | int) -> dict[str, int]:

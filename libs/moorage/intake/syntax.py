@@ -30,6 +30,7 @@ MAX_ALIASED_VALUES = 2_000_000
 
 _WORDS = {"": None, "~": None, "null": None, "Null": None, "NULL": None, "true": True, "false": False}
 _TOO_DEEP = f"nested more than {MAX_DEPTH} deep"
+_STRAYS = {"\t": "a tab indents this line, and YAML allows only spaces", "`": "a Markdown fence is not YAML"}
 _MERGE = "<<"
 _SPACE = re.compile(r"\s*")
 _SURROGATE = re.compile(r"\\u[dD][89a-fA-F]")
@@ -108,7 +109,10 @@ def _parse_yaml(text: str) -> list[Any]:
         return _Builder().build(_events(text))
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 0
-        raise MalformedError(" ".join(filter(None, (error.problem, error.context))), line) from None
+        cause = " ".join(filter(None, (error.problem, error.context)))
+        if line and (found := "".join(text.split("\n", line)[line - 1 : line]).lstrip(" ")[:1]) in _STRAYS:
+            cause = _STRAYS[found]
+        raise MalformedError(cause, line) from None
     except yaml.reader.ReaderError as error:
         raise MalformedError(error.reason, text.encode()[: error.position].count(b"\n") + 1) from None
 

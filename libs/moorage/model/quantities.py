@@ -1,17 +1,12 @@
 """Kubernetes quantities, read exactly."""
 
-import math
 import re
 from fractions import Fraction
 from functools import lru_cache
 
 _QUANTITY = re.compile(r"([+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+))(?:[eE]([+-]?[0-9]+)|([numkMGTPE]|[KMGTPE]i))?")
-_MULTIPLIERS = {
-    "": Fraction(1),
-    **{suffix: Fraction(1000) ** power for power, suffix in enumerate("num kMGTPE", -3)},
-    **{f"{suffix}i": Fraction(1024**power) for power, suffix in enumerate("KMGTPE", 1)},
-}
-_NANO = 10**9
+_POWERS_OF_TEN = {"n": -9, "u": -6, "m": -3, "k": 3, "M": 6, "G": 9, "T": 12, "P": 15, "E": 18}
+_POWERS_OF_TWO = {"Ki": 10, "Mi": 20, "Gi": 30, "Ti": 40, "Pi": 50, "Ei": 60}
 # Beyond these every amount is capped or rounded up anyway, and `1e999999999` would take minutes to work out.
 _MAX_DIGITS = 200
 _MAX_EXPONENT = 2 * _MAX_DIGITS
@@ -25,9 +20,9 @@ def parse_quantity(text: str) -> Fraction:
         raise ValueError(f"{text[:40]!r} is not a quantity such as 2, 500m or 1.5Gi")
     number, exponent, suffix = match.groups("")
     whole, _, decimals = number.lstrip("+-").partition(".")
-    whole = whole.lstrip("0")[:_MAX_DIGITS]
-    value = Fraction(f"0{whole}.{decimals[:_MAX_DIGITS]}0") * _MULTIPLIERS[suffix]
-    if exponent:
-        value *= Fraction(10) ** int(max(-_MAX_EXPONENT, min(float(exponent), _MAX_EXPONENT)))
-    rounded = Fraction(math.ceil(value * _NANO), _NANO)
-    return -rounded if number.startswith("-") else rounded
+    whole, decimals = whole.lstrip("0")[:_MAX_DIGITS], decimals[:_MAX_DIGITS]
+    digits = int(f"0{whole}{decimals}") << _POWERS_OF_TWO.get(suffix, 0)
+    power = int(max(-_MAX_EXPONENT, min(float(exponent), _MAX_EXPONENT))) if exponent else _POWERS_OF_TEN.get(suffix, 0)
+    power += 9 - len(decimals)
+    billionths = digits * 10**power if power >= 0 else -(-digits // 10**-power)
+    return Fraction(-billionths if number.startswith("-") else billionths, 10**9)

@@ -82,6 +82,8 @@ def alias_tower():
         ('{"a": 1,\n "b": {"c": 1, "c": 2}}', "file:2: the key 'c' is given twice"),
         ("a: 1\nb: \x00\x00 and more", "file:2: control characters are not allowed"),
         ("a: {{ .Values.x }}", "file:1: a key is a list or a mapping"),
+        ("a:\n\tb: 1", "file:2: a tab indents this line"),
+        ("```yaml\na: 1\n```", "file:1: a Markdown fence"),
         ("a: *b", "file:1: the alias *b has no anchor"),
         ("a: &a [*a]", "file:1: the alias *a has no anchor"),
         ("<<: 1", "file:1: only mappings can be merged"),

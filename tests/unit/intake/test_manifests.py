@@ -110,6 +110,12 @@ def test_claims_are_made_and_bound_as_the_controllers_would():
     assert [judge.feasible(name) for name in ("immediate", "named", "gpu")] == [{"b"}, {"a"}, {"a"}]
 
 
+@pytest.mark.parametrize("seen", [{"uid": "u"}, {"resourceVersion": "1"}])
+def test_a_claim_from_a_cluster_is_left_as_it_stands(seen):
+    (claim,) = load(s.volume("disk"), with_metadata(s.claim("data", volumeName="disk"), **seen))[Kind.VOLUME_CLAIMS]
+    assert not claim.bound
+
+
 def test_other_documents_are_handed_on():
     others = [m.config_map("c", {}), m.manifest("batch.volcano.sh/v1alpha1", "Job", "j"), {"partitions": []}]
     assert [

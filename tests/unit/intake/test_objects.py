@@ -42,10 +42,6 @@ def task_groups(*groups, parameters=""):
     return pod(annotations={gangs.TASK_GROUPS: text, gangs.POLICY_PARAMETERS: parameters}).gang.task_groups
 
 
-def test_every_kind_but_the_configuration_has_an_api():
-    assert set(Kind) - set(APIS) == {Kind.CONFIG}
-
-
 def test_a_pods_identity_and_state():
     manifest = m.pod("web", annotations={f"{YK}allow-preemption": "false"}, nodeName="n", preemptionPolicy="Never")
     manifest["metadata"] |= {

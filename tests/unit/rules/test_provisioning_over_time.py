@@ -1,7 +1,10 @@
 """Volumes and devices keep caches and counts. After any history, they must answer as a fresh engine would."""
 
 import pytest
+from msgspec import msgpack
 
+from moorage.engine.engine import Engine
+from moorage.model.checkpoints import Part
 from moorage.model.devices import ReserveDevices
 from moorage.model.objects import Kind
 from moorage.model.storage import BindVolume
@@ -53,6 +56,19 @@ def test_answers_follow_from_the_present_and_whoever_is_freed_is_woken(seed):
         if step % 10 == 0:
             assert_same_as_fresh(dice, judge, objects, feasible)
     assert placements > 5
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_checkpoint_keeps_what_has_been_promised(seed):
+    objects = random_objects(Dice(seed))
+    judge, restored = Judge(objects), Judge(objects)
+    engine = judge.engine
+    engine.apply(engine.position + 1, engine.decide(0, 1000))
+    restored.use(Engine.restore(msgpack.decode(msgpack.encode(engine.checkpoint()), type=list[Part])))
+
+    answers = [{name: each.feasible(name) for name in each.pods} for each in (judge, restored, Judge(objects))]
+    assert answers[0] == answers[1] != answers[2]
+    assert engine.decide(1, 1000) == restored.engine.decide(1, 1000)
 
 
 def assert_nothing_is_given_twice(judge):

@@ -7,7 +7,7 @@ from msgspec import field
 from msgspec.structs import replace
 
 from moorage.intake.devices import ClaimStatus, DeviceClaimSpec, WireDeviceClaim
-from moorage.intake.manifests.store import Store, Stored
+from moorage.intake.manifests.store import Store, Stored, uid_of
 from moorage.intake.pods import WirePod
 from moorage.intake.storage import WireVolumeClaim
 from moorage.intake.wire import Metadata, OwnerReference, Wire, WireObject
@@ -47,27 +47,34 @@ def create_claims(store: Store, stored: Stored[WirePod]) -> None:
             pod.status.resource_claim_statuses += (ClaimStatus(reference.name, identity.name),)
 
 
+def is_new(claim: Stored[WireVolumeClaim]) -> bool:
+    """False where the input says how the claim stands in a cluster, which is then left as it is."""
+    has_own_uid = claim.wire.metadata.uid != uid_of("PersistentVolumeClaim", claim.wire.metadata)
+    return not (claim.dumped or has_own_uid) and claim.wire.status.phase in ("", "Bound")
+
+
 def apply_storage_defaults(store: Store) -> None:
     classes = [each.wire.metadata for each in store.all("StorageClass")]
     default = [each.name for each in classes if each.annotations.get(_DEFAULT_CLASS) == "true"][-1:]
     for claim in store.all("PersistentVolumeClaim"):
-        if default and claim.wire.spec.storage_class_name is None and not claim.wire.spec.volume_name:
-            claim.wire.spec.storage_class_name = default[0]
+        spec = claim.wire.spec
+        if default and spec.storage_class_name is None and not spec.volume_name and is_new(claim):
+            spec.storage_class_name = default[0]
     for volume in store.all("PersistentVolume"):
         volume.wire.status.phase = volume.wire.status.phase or "Available"
 
 
 def bind_volumes(
-    claims: list[VolumeClaim], volumes: list[Volume], classes: list[StorageClass]
+    claims: list[VolumeClaim], volumes: list[Volume], classes: list[StorageClass], new: set[str]
 ) -> tuple[list[VolumeClaim], list[Volume]]:
-    """Binds the claims that name a volume, and those that wait for no pod and match one. Nothing is provisioned."""
+    """Binds the `new` claims that name a volume, or that wait for no pod and match one. Nothing is provisioned."""
     waiting = {each.key for each in classes if each.waits_for_pod}
     by_name = {volume.key: volume for volume in volumes}
     by_class = defaultdict(list)
     for volume in sorted(volumes, key=attrgetter("size")):
         by_class[volume.storage_class].append(volume.key)
     result = {claim.key: claim for claim in claims}
-    for claim in sorted(claims, key=lambda each: not each.volume):
+    for claim in sorted((each for each in claims if each.key in new), key=lambda each: not each.volume):
         chosen = None
         if claim.volume:
             named = by_name.get(claim.volume)

@@ -11,7 +11,13 @@ from moorage.intake.errors import FieldError
 from moorage.intake.kinds import APIS
 from moorage.intake.manifests.admission import Admission, WireLimitRange, WireRuntimeClass, system_priority_classes
 from moorage.intake.manifests.budgets import budget_status
-from moorage.intake.manifests.claims import WireClaimTemplate, apply_storage_defaults, bind_volumes, create_claims
+from moorage.intake.manifests.claims import (
+    WireClaimTemplate,
+    apply_storage_defaults,
+    bind_volumes,
+    create_claims,
+    is_new,
+)
 from moorage.intake.manifests.store import Store, Stored
 from moorage.intake.manifests.workloads import WORKLOAD_GROUPS, Controllers, WireWorkload
 from moorage.intake.pods import Condition, WirePod
@@ -80,8 +86,9 @@ def load_cluster(documents: Iterable[Document], now_ms: int = 0) -> Manifests:
     apply_storage_defaults(store)
     _fill_in_budgets(store, objects[Kind.PODS])
     objects = {kind: objects[kind] if kind in objects else _models(store, kind) for kind in APIS}
+    new_claims = {claim.wire.metadata.key for claim in store.all("PersistentVolumeClaim") if is_new(claim)}
     objects[Kind.VOLUME_CLAIMS], objects[Kind.VOLUMES] = bind_volumes(
-        objects[Kind.VOLUME_CLAIMS], objects[Kind.VOLUMES], objects[Kind.STORAGE_CLASSES]
+        objects[Kind.VOLUME_CLAIMS], objects[Kind.VOLUMES], objects[Kind.STORAGE_CLASSES], new_claims
     )
     return Manifests(objects, others, store)
 

@@ -45,15 +45,23 @@ def deployments(count):
     return grouped(count, lambda app, _: {"cpu": 0.1, "memory": 0.5, "owner": Owner("ReplicaSet", app, app)})
 
 
-def queued(count):
-    size = max(1, count // 10_000)
-    path = lambda app: f"root.p{int(app[4:]) % 1000 // 25}.q{int(app[4:]) % 25}"  # noqa: E731
-    return grouped(count, lambda app, _: {"cpu": 0.1, "memory": 0.5, "queue": path(app)}, size)
+def queued(path_of):
+    """10,000 applications in 1,000 leaves, each with a guarantee and a max."""
+
+    def traits(app, _):
+        return {"cpu": 0.1, "memory": 0.5, "queue": path_of(int(app.removeprefix("app-")) % 1000)}
+
+    return lambda count: grouped(count, traits, max(1, count // 10_000))
 
 
-def thousand_queues():
-    leaves = [r.queue(f"q{n}", guaranteed=r.amounts(10 + n), max=r.amounts(1000)) for n in range(25)]
-    return r.config(*(r.queue(f"p{n}", *leaves) for n in range(40)))
+def leaves(count):
+    return [r.queue(f"q{n}", guaranteed=r.amounts(10 + n % 25), max=r.amounts(1000)) for n in range(count)]
+
+
+CONFIGS = {
+    "queues": r.config(*leaves(1000)),
+    "nested-queues": r.config(*(r.queue(f"p{n}", *leaves(25)) for n in range(40))),
+}
 
 
 def mixed(count):
@@ -85,7 +93,8 @@ WORKLOADS = {
     "soft-spread": selecting_own(lambda own: {"spread": r.spread(own, ZONE_LABEL, hard=False)}),
     "preferred": selecting_own(lambda own: {"affinity": PodAffinity(preferred=((1, r.term(own)),))}),
     "deployments": deployments,
-    "queues": queued,
+    "queues": queued(lambda n: f"root.q{n}"),
+    "nested-queues": queued(lambda n: f"root.p{n // 25}.q{n % 25}"),
     "mixed": mixed,
 }
 
@@ -117,7 +126,7 @@ class Log:
 
 
 def placing(name, node_count, pod_count, order, pass_size):
-    log = Log(node_count, order, thousand_queues() if name == "queues" else None)
+    log = Log(node_count, order, CONFIGS.get(name))
     pods = list(WORKLOADS[name](pod_count))
     started = time.process_time()
     log.take_in(pods)
@@ -157,7 +166,7 @@ def finding_victims(node_count, per_node):
 @click.command()
 @click.argument("workloads", nargs=-1, type=click.Choice([*WORKLOADS, "victims"]))
 @click.option("--nodes", default=5000, show_default=True)
-@click.option("--pods", default=50_000, show_default=True)
+@click.option("--pods", default=100_000, show_default=True)
 @click.option("--order", type=click.Choice([order.value for order in NodeOrder]), default="fair", show_default=True)
 @click.option("--pass-size", default=2000, show_default=True, help="The most binds in one pass.")
 def main(workloads, nodes, pods, order, pass_size):

@@ -1,20 +1,18 @@
 """Finds the best nodes for pods of one shape, and charges them in the books."""
 
-import numpy as np
+from collections.abc import Callable
 
 from moorage.engine.books.ledger import Books
-from moorage.engine.books.nodes import ALL, FULL_SCORE, NOWHERE, RANK_BITS, Mask, Numbers
+from moorage.engine.books.nodes import ALL, NOWHERE, Mask, Numbers, Slots
 from moorage.engine.books.shapes import Shape
-from moorage.engine.rules.check import Test
-from moorage.engine.rules.criteria import Criteria, passing
+from moorage.engine.ranking import RERATE_EVERY, Rating, best
+from moorage.engine.rules.criteria import Criteria
 from moorage.engine.rules.rulebook import Rulebook
 from moorage.engine.rules.stranding import merit_for
 from moorage.model.bookkeeping import Step
 
 Steps = tuple[Step, ...]
-
-_PROBES = 3
-"""The best node usually passes, so a few are tried singly before all are tested at once."""
+_Merit = Callable[[Slots], Numbers]
 
 
 class Search:
@@ -26,36 +24,27 @@ class Search:
 
     def place(self, shape: Shape, count: int, within: Mask | None = None) -> tuple[list[int], list[Steps]]:
         """Places up to `count` pods. Returns their slots and, for a shape with volumes or devices, their steps."""
-        books = self._books
-        merit = merit_for(books.nodes, shape.requests)
-        slots: list[int] = []
-        steps: list[Steps] = []
-        while len(slots) < count:
-            if shape.provisioned or not slots:
-                criteria = self._rules.criteria(shape)
-                ranking = merit(ALL) if within is None else merit(ALL) * within
-            slot = int(ranking.argmax())
-            if criteria.preferences or not (ranking[slot] and _admits(criteria, slot)):
-                ranking = ranking.copy() if ranking.base is books.nodes.merit else ranking
-                slot = _choose(criteria, ranking)
-                if slot == NOWHERE:
-                    break
-            slots.append(slot)
-            if shape.provisioned:
-                steps.append(self._provision(shape, slot))
-            else:
-                books.shift(shape, (slot,), 1)
-                ranking[slot] = merit(slot)
-        if slots and not shape.provisioned:
-            books.on_rollback(books.shift, shape, tuple(slots), -1)
-        return slots, steps
+        merit = merit_for(self._books.nodes, shape.requests)
+        if shape.provisioned:
+            return self._place_singly(shape, count, merit, within)
+        criteria = self._rules.criteria(shape)
+        run = self._place_by_preference if criteria.preferences else self._place_in_order
+        slots = run(shape, criteria, count, merit, within)
+        if slots:
+            self._books.on_rollback(self._books.shift, shape, tuple(slots), -1)
+        return slots, []
 
     def choose(self, shape: Shape, ranking: Numbers) -> int:
         """The node that one pod would take if this were the node order. It charges nothing, and spoils `ranking`."""
-        return _choose(self._rules.criteria(shape), ranking)
+        criteria = self._rules.criteria(shape)
+        return (
+            Rating(self._books.nodes, criteria, ranking, False).best()
+            if criteria.preferences
+            else best(criteria, ranking)
+        )
 
     def fits(self, shape: Shape, slot: int) -> bool:
-        return _admits(self._rules.criteria(shape), slot)
+        return self._rules.criteria(shape).admits(slot)
 
     def place_on(self, shape: Shape, slot: int) -> Steps | None:
         """Places one pod on the given node and returns its steps, or None if it does not fit there."""
@@ -67,48 +56,51 @@ class Search:
         self._books.charge(shape, (slot,), 1, steps)
         return steps
 
+    def _place_in_order(
+        self, shape: Shape, criteria: Criteria, count: int, merit: _Merit, within: Mask | None
+    ) -> list[int]:
+        books, slots = self._books, []
+        ranking = merit(ALL) if within is None else merit(ALL) * within
+        # Until a node is refused, the nodes' own column can serve as the ranking.
+        own_column = ranking.base is books.nodes.merit
+        for _ in range(count):
+            slot = int(ranking.argmax())
+            if not (criteria.admits(slot) and (own_column or ranking[slot])):
+                ranking, own_column = ranking.copy() if own_column else ranking, False
+                if (slot := best(criteria, ranking)) == NOWHERE:
+                    break
+            slots.append(slot)
+            books.shift(shape, (slot,), 1)
+            if not own_column:
+                ranking[slot] = merit(slot)
+        return slots
 
-def _choose(criteria: Criteria, ranking: Numbers) -> int:
-    return _preferred(criteria, ranking) if criteria.preferences else _best(criteria, ranking)
+    def _place_by_preference(
+        self, shape: Shape, criteria: Criteria, count: int, merit: _Merit, within: Mask | None
+    ) -> list[int]:
+        books, slots = self._books, []
+        for number in range(count):
+            if number % RERATE_EVERY == 0:
+                rating = Rating(books.nodes, criteria, _ranking(merit, within), count > number + 1)
+            if (slot := rating.best()) == NOWHERE:
+                break
+            slots.append(slot)
+            before = int(merit(slot))
+            books.shift(shape, (slot,), 1)
+            rating.note_placement(slot, int(merit(slot)) - before)
+        return slots
+
+    def _place_singly(
+        self, shape: Shape, count: int, merit: _Merit, within: Mask | None
+    ) -> tuple[list[int], list[Steps]]:
+        """Volumes and devices that one pod takes change the checks for the next."""
+        slots: list[int] = []
+        steps = []
+        while len(slots) < count and (slot := self.choose(shape, _ranking(merit, within))) != NOWHERE:
+            slots.append(slot)
+            steps.append(self._provision(shape, slot))
+        return slots, steps
 
 
-def _admits(criteria: Criteria, slot: int) -> bool:
-    return _passes(criteria.lasting, slot) and (not criteria.reopening or _passes(criteria.reopening, slot))
-
-
-def _passes(tests: list[Test], slot: int) -> bool:
-    for test in tests:  # noqa: SIM110 - a generator costs twice as much on this hot path
-        if not test(slot):
-            return False
-    return True
-
-
-def _best(criteria: Criteria, ranking: Numbers) -> int:
-    """The feasible node that is first in the node order. Nodes that are refused for good leave the ranking."""
-    misses = 0
-    while True:
-        slot = int(ranking.argmax())
-        if criteria.reopening and not _passes(criteria.reopening, slot):
-            open_now = ranking * passing(criteria.reopening, ALL)
-            slot = int(open_now.argmax())
-            if not open_now[slot]:
-                return NOWHERE
-        if not ranking[slot]:
-            return NOWHERE
-        if _passes(criteria.lasting, slot):
-            return slot
-        ranking[slot] = 0
-        misses += 1
-        if misses == _PROBES:
-            ranking *= passing(criteria.lasting, ALL)
-
-
-def _preferred(criteria: Criteria, ranking: Numbers) -> int:
-    """The feasible node with the most points, the node order counting with a weight of 1."""
-    slots = np.flatnonzero(criteria.feasible() & (ranking > 0))
-    if not len(slots):
-        return NOWHERE
-    total = ranking[slots]
-    for preference in criteria.preferences:
-        total += (preference.points(slots) * (preference.weight * FULL_SCORE)).astype(np.int64) << RANK_BITS
-    return int(slots[total.argmax()])
+def _ranking(merit: _Merit, within: Mask | None) -> Numbers:
+    return merit(ALL).copy() if within is None else merit(ALL) * within

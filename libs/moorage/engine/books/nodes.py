@@ -42,14 +42,23 @@ class Column(Generic[Value]):
     def __init__(self, read: Callable[[Node], Value | None], records: list[Node | None]) -> None:
         self._read = read
         self.id_of: dict[Value, int] = {}
+        self._members: tuple[Numbers, list[int]] | None = None
         self.ids: Numbers = np.array([self._id(node) for node in records], np.int64)
 
     @property
     def width(self) -> int:
         return len(self.id_of) + 1
 
+    def members(self, value_id: int) -> Numbers:
+        """The slots that have this value."""
+        if self._members is None:
+            self._members = np.argsort(self.ids), np.cumsum(np.bincount(self.ids)).tolist()
+        slots, ends = self._members
+        return slots[ends[value_id - 1] : ends[value_id]]
+
     def update(self, slot: int, node: Node | None) -> None:
         self.ids[slot] = self._id(node)
+        self._members = None
 
     def _id(self, node: Node | None) -> int:
         value = None if node is None else self._read(node)

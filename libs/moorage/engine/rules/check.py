@@ -56,3 +56,5 @@ class Preference:
     weight: int
     points: Callable[[Numbers], NDArray[np.float64]]
     """From 0 to 1 for each of the feasible nodes, which are given by slot."""
+    drift: Callable[[Numbers], list[tuple[float, str]]] | None = None
+    """About how much one more like pod changes the points of its domain, for each topology key that this matters in."""

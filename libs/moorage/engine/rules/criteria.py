@@ -50,6 +50,18 @@ class Criteria:
     def feasible(self, slots: Slots = ALL) -> Mask:
         return passing(self.lasting + self.reopening, slots)
 
+    def admits(self, slot: int) -> bool:
+        return self.still_admits(slot) and (not self.reopening or self.open_now(slot))
+
+    def still_admits(self, slot: int) -> bool:
+        for test in self.lasting:  # noqa: SIM110 - a generator costs twice as much on this hot path
+            if not test(slot):
+                return False
+        return True
+
+    def open_now(self, slot: int) -> bool:
+        return bool(passing(self.reopening, slot))
+
     def curable(self) -> Mask:
         """The nodes that evictions might make feasible."""
         return passing([check.passes for check in self.checks if not check.resolvable], ALL)

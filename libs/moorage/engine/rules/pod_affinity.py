@@ -44,23 +44,31 @@ def checks(books: Books, shape: Shape) -> list[Check]:
 
 def preferences(books: Books, shape: Shape) -> list[Preference]:
     own = shape.spec.affinity or _NO_AFFINITY
-    pulls = [(weight, selected(books, (term,), term)) for weight, term in own.preferred]
+    pulls = [(weight, term.topology_key, *selected(books, (term,), term)) for weight, term in own.preferred]
     # A term that the pod itself requires already confines it to the domains that the term would favour.
     aimed = [(weight, term) for weight, term in _aimed_at(books, shape.kin) if weight and term not in own.required]
-    pulls += [(weight, _carriers(books, weight, [term])) for weight, term in aimed]
+    pulls += [(weight, term.topology_key, *_carriers(books, weight, [term])) for weight, term in aimed]
     if not pulls:
         return []
 
-    def points(slots: Numbers) -> NDArray[np.float64]:
+    def attraction(slots: Numbers) -> tuple[Numbers, int]:
         raw = np.zeros(len(slots), np.int64)
-        for weight, (tally, domains) in pulls:
+        for weight, _, tally, domains in pulls:
             if tally.total:
                 raw += (weight * tally.counts)[domains[slots]]
-        lowest = raw.min()
-        scaled: NDArray[np.float64] = (raw - lowest) / ((raw.max() - lowest) or 1)
-        return scaled
+        raw -= raw.min()
+        return raw, int(raw.max())
 
-    return [Preference(2, points)]
+    def points(slots: Numbers) -> NDArray[np.float64]:
+        raw, span = attraction(slots)
+        return raw / (span or 1)
+
+    def drift(slots: Numbers) -> list[tuple[float, str]]:
+        like = [(weight, key) for weight, key, tally, _ in pulls if tally in shape.kin.tallies]
+        span = max(attraction(slots)[1], sum(abs(weight) for weight, _ in like))
+        return [(weight / span, key) for weight, key in like]
+
+    return [Preference(2, points, drift)]
 
 
 def topics(shape: Shape) -> list[Mark]:

@@ -18,6 +18,7 @@ class Rulebook:
         self._books = books
         self._version = -1
         self._conditions: dict[Hashable, Conditions] = {}
+        self._latest: tuple[Shape | None, Criteria | None] = (None, None)
         self._node_rules: dict[NodeConstraints, Conditions] = {}
         self.domains: spread.DomainCache = {}
 
@@ -26,6 +27,8 @@ class Rulebook:
         books, spec = self._books, shape.spec
         if self._version != books.nodes.version or books.shapes.new_kins:
             self.refresh()
+        if shape is self._latest[0] and self._latest[1] is not None:
+            return self._latest[1]
         key = (shape.kin, spec.nodes, spec.spread)
         conditions = self._conditions.get(key)
         if conditions is None:
@@ -36,18 +39,20 @@ class Rulebook:
         for each in books.provisioners if shape.provisioned else ():
             namespace = shape.kin.namespace
             conditions = conditions.extended(each.checks(namespace, spec), each.preferences(namespace, spec))
-        return Criteria(conditions, books.nodes, shape.requests)
+        criteria = Criteria(conditions, books.nodes, shape.requests)
+        self._latest = (shape, None if shape.provisioned else criteria)
+        return criteria
 
     def refresh(self) -> None:
         """Brings the tallies up to date. Call it before asking one rule directly."""
-        books = self._books
+        books, self._latest = self._books, (None, None)
         if self._version != books.nodes.version or books.census.cells > _MAX_CACHED_CELLS:
             self.forget()
         if books.shapes.new_kins and books.census.index_new_kins():
             self._conditions.clear()
 
     def forget(self) -> None:
-        self._version = self._books.nodes.version
+        self._version, self._latest = self._books.nodes.version, (None, None)
         self._conditions.clear()
         self._node_rules.clear()
         self.domains.clear()

@@ -76,22 +76,30 @@ def preferences(books: Books, cache: DomainCache, shape: Shape) -> list[Preferen
     for spread in soft:
         domains, tally = counted(books, cache, shape, spread)
         # Whole thousandths, so that the last digit of a logarithm cannot differ between machines.
-        terms.append((round(1000 * math.log(len(domains.eligible) + 2)), tally, domains.of_node))
+        terms.append((round(1000 * math.log(len(domains.eligible) + 2)), tally, domains.of_node, spread.topology_key))
         scored = scored if by_default else scored & (domains.of_node > 0)
     allowance = 1000 * sum(spread.max_skew - 1 for spread in soft)
     all_scored = np.array_equal(scored, books.nodes.present)
 
-    def points(slots: Numbers) -> NDArray[np.float64]:
+    def crowding(slots: Numbers) -> tuple[Numbers, int, int]:
         raw = np.full(len(slots), allowance, np.int64)
-        for weight, tally, of_node in terms:
+        for weight, tally, of_node, _ in terms:
             if tally.total:
                 raw += (weight * tally.counts)[of_node[slots]]
         among = raw if all_scored else raw[scored[slots]]
-        lowest, highest = (int(among.min()), int(among.max())) if len(among) else (0, 0)
+        return (raw, int(among.min()), int(among.max())) if len(among) else (raw, 0, 0)
+
+    def points(slots: Numbers) -> NDArray[np.float64]:
+        raw, lowest, highest = crowding(slots)
         scaled: NDArray[np.float64] = (highest + lowest - raw) / highest if highest else np.ones(len(slots))
         return scaled if all_scored else scaled * scored[slots]
 
-    return [Preference(2, points)]
+    def drift(slots: Numbers) -> list[tuple[float, str]]:
+        own = [(weight, key) for weight, tally, _, key in terms if tally in shape.kin.tallies]
+        span = max(crowding(slots)[2], sum(weight for weight, _ in own))
+        return [(-weight / span, key) for weight, key in own]
+
+    return [Preference(2, points, drift)]
 
 
 def topics(shape: Shape) -> list[Mark]:

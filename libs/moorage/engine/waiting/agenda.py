@@ -17,13 +17,11 @@ LineItem = tuple[Any, ...]
 """A sort key that ends with the ask."""
 
 
-def line_item(ask: Ask, rank: Rank, share: float = 0.0) -> LineItem:
+def line_item(ask: Ask, rank: Rank, share: float = 0.0, made_in_pass: bool = False) -> LineItem:
     app = ask.app
-    if app.queue.policy.sort_by_priority:
-        return (rank[0], share, app.submitted_ms, app.serial, rank, ask.id, ask)
-    if app.queue.policy.fair_applications:
-        return (share, rank[0], app.submitted_ms, app.serial, rank, ask.id, ask)
-    return (0, share, app.submitted_ms, app.serial, rank, ask.id, ask)
+    policy = app.queue.policy
+    first, second = (rank[0], share) if policy.sort_by_priority else (share, rank[0] * policy.fair_applications)
+    return (first, second, app.submitted_ms, app.serial, rank, ask.id, made_in_pass, ask)
 
 
 class Line:

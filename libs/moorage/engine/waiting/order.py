@@ -18,8 +18,8 @@ def share_of(used: Amounts, entitled: Mapping[str, int]) -> float:
     """The largest fraction used of any resource."""
     share = 0.0
     for name, amount in used.items():
-        if amount and name in entitled:
-            fraction = amount / entitled[name] if entitled[name] else 1.0
+        if amount and (whole := entitled.get(name)) is not None:
+            fraction = amount / whole if whole else 1.0
             if fraction > share:
                 share = fraction
     return share
@@ -64,8 +64,8 @@ class _Branch:
 
 
 def _counts(item: LineItem) -> bool:
-    """An item made in this pass has one more field than those from a line, which may be out of date."""
-    return len(item) > 7 or item is item[-1].line_item
+    """A line's heap also holds items that are out of date."""
+    return item is item[-1].line_item or item[-2] is True
 
 
 class Order:
@@ -163,7 +163,7 @@ class Order:
 
     def _item(self, branch: _Branch, ask: Ask, rank: Rank) -> LineItem:
         share = share_of(ask.app.used, branch.entitled) if branch.queue.policy.fair_applications else 0.0
-        return (*line_item(ask, rank, share), ask)
+        return line_item(ask, rank, share, made_in_pass=True)
 
     def _branch(self, queue: Queue) -> _Branch:
         branch = self._branches.get(queue)

@@ -33,13 +33,8 @@ def run(*argv, env=None, check=True):
     return done
 
 
-def docker(*arguments, check=True):
-    return run("docker", *arguments, check=check)
-
-
-def compose(*arguments, env=None, check=True):
-    tools = {"DOCKER_CONFIG": str(_with_plugins()), "BUILDX_BUILDER": "default"}
-    return run("docker", "compose", *arguments, env=IMAGES | tools | (env or {}), check=check)
+def docker(*arguments, env=None, check=True):
+    return run("docker", *arguments, env=IMAGES | {"DOCKER_CONFIG": str(_with_plugins())} | (env or {}), check=check)
 
 
 @cache
@@ -48,15 +43,15 @@ def build_images():
     with FileLock(user_cache_path("moorage", ensure_exists=True) / "images.lock"):
         if docker("image", "inspect", BASE, check=False).returncode:
             _build_base()
-        compose("build")
+        # What `docker compose build` calls. Compose will not call conda-forge's Buildx, which states no version.
+        docker("buildx", "bake", "--file=docker-compose.yml", "--load")
 
 
 def _build_base():
     with TemporaryDirectory() as folder:
         run("mmdebstrap", "--variant=extract", f"--include={BASE_PACKAGES}", "bookworm", f"{folder}/debian.tar")
         shutil.copy(ssl.get_default_verify_paths().cafile, f"{folder}/trusted.crt")
-        tools = {"DOCKER_CONFIG": str(_with_plugins())}
-        run("docker", "build", f"--tag={BASE}", f"--file={BASE_RECIPE}", folder, env=tools)
+        docker("build", f"--tag={BASE}", f"--file={BASE_RECIPE}", folder)
 
 
 @cache

@@ -12,7 +12,7 @@ import pytest
 import urllib3
 
 from moorage.local.scratch import reserved_port
-from tests.deploy.containers import IMAGE, build_images, compose, docker
+from tests.deploy.containers import IMAGE, build_images, docker
 from tests.deploy.scenarios import schedule_and_deschedule
 from tests.support import manifests as m
 from tests.support.api import Api
@@ -30,7 +30,7 @@ class Project:
         self._env = env
 
     def __call__(self, *arguments, check=True):
-        return compose(*self._options, *arguments, env=self._env, check=check).stdout
+        return docker("compose", *self._options, *arguments, env=self._env, check=check).stdout
 
     def up(self, *arguments):
         self("up", "--wait", "--wait-timeout=400", *arguments)

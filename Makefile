@@ -10,12 +10,12 @@ export UV_SYSTEM_CERTS ?= true
 # Tests start hundreds of Python processes, which would each compile everything again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test chaos oracle lint format bench lock setup nats-server chromium mmdebstrap manifests clean
+.PHONY: demo test chaos oracle lint format bench lock setup nats-server chromium promtool mmdebstrap manifests clean
 
 demo: setup
 	@$(BIN)/moorage demo
 
-test: setup chromium mmdebstrap
+test: setup chromium promtool mmdebstrap
 	$(BIN)/pytest $(ARGS)
 
 chaos: setup
@@ -54,6 +54,9 @@ mmdebstrap:
 
 manifests: $(READY)
 	$(BIN)/python -m tests.deploy.kubectl_manifests
+
+promtool: $(READY)
+	@sh scripts/unpack-promtool.sh $(BIN)
 
 chromium:
 	@sh scripts/install.sh chromium "--cask google-chrome" https://www.chromium.org/getting-involved/download-chromium \

@@ -3,11 +3,11 @@
 import time
 
 import structlog
-from moorage.engine.engine import Engine
 
 from moorage.bus.follower import Follower
 from moorage.bus.names import CORE
 from moorage.bus.writers import Writer, claim
+from moorage.engine.engine import Engine
 from moorage.model.frames import Frame, Led, Reported
 from moorage.model.results import Outcome
 from moorage.model.settings import Settings

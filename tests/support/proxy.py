@@ -72,13 +72,25 @@ class Proxy:
             pass
 
     async def _pump(self, reader, writer, passes, delay_s):
-        while data := await reader.read(1 << 20):
-            if delay_s():
-                await asyncio.sleep(delay_s())
-            if passes():
-                writer.write(data)
-                await writer.drain()
-        raise EOFError
+        """Each piece is delayed from its own arrival, so that delays do not add up."""
+        on_the_way = asyncio.Queue(64)
+
+        async def deliver():
+            while True:
+                due, data = await on_the_way.get()
+                if due > self._loop.time():
+                    await asyncio.sleep(due - self._loop.time())
+                if not data:
+                    raise EOFError
+                if passes():
+                    writer.write(data)
+                    await writer.drain()
+
+        async with asyncio.TaskGroup() as tasks:
+            tasks.create_task(deliver())
+            while data := await reader.read(1 << 20):
+                await on_the_way.put((self._loop.time() + delay_s(), data))
+            await on_the_way.put((0, b""))
 
 
 @contextmanager

@@ -6,13 +6,16 @@ import random
 import pytest
 from msgspec.structs import replace
 
+from moorage.model.cluster import DisruptionBudget, Namespace
 from moorage.model.objects import Kind
-from moorage.model.pods import Pod
-from moorage.model.queues import NodeOrder
+from moorage.model.pods import Owner, Phase, Pod
+from moorage.model.queues import ConfigUpdate, NodeOrder, Quota
+from moorage.model.selectors import selector_of
 from moorage.model.settings import Settings
 from tests.simulation import checker
 from tests.simulation.dice import Dice
 from tests.simulation.world import Faults, World
+from tests.support import records as r
 
 SEEDS = range(*map(int, os.environ.get("MOORAGE_SEEDS", "0:100").split(":")))
 SEEDS_THAT_ONCE_FAILED = (129, 132, 187, 221, 538, 709, 897)
@@ -86,7 +89,11 @@ def test_invariants_hold_under_faults_and_the_cluster_settles(seed):
     for uid in world.placements():
         world.on_bind(world.pods[uid])
     checker.check_settled(world.run(300))
-    for uid in [uid for uid, pod in world.pods.items() if pod not in world.placeholders()]:
+    check_nothing_is_left(world)
+
+
+def check_nothing_is_left(world):
+    for uid in [uid for uid, pod in world.pods.items() if pod.terminating or pod not in world.placeholders()]:
         world.remove(Kind.PODS, uid)
     state = world.run(70).engine.state
     world.fail_over()
@@ -99,3 +106,61 @@ def test_invariants_hold_under_faults_and_the_cluster_settles(seed):
         for each in (root.used, root.flagged, root.leaving)
         for amount in each.values()
     )
+
+
+def meddle(world, dice):
+    """Changes that users and other programs can make behind the scheduler's back."""
+    choose = dice.random.choice
+    pod = choose(list(world.pods.values()) or [r.pod("spare")])
+    node = choose(list(world.nodes.values()) or [dice.node()])
+    other = choose(list(world.pods.values()) or [pod])
+    groups = list(world.objects[Kind.PLUGIN_GROUPS].values())
+    changes = [
+        replace(pod, gang=other.gang),
+        replace(pod, submission=other.submission),
+        replace(pod, submission=replace(pod.submission, conflict="a or b", conflict_rejects=dice.chance(0.5))),
+        replace(pod, owner=choose((None, Owner("Job", "job", "job"), Owner("DaemonSet", "all", "all")))),
+        replace(pod, node=pod.node or node.name),
+        replace(pod, phase=pod.phase if pod.finished else Phase.FAILED),
+        replace(pod, terminating=True),
+        replace(pod, spec=replace(pod.spec, requests=other.spec.requests)),
+        replace(pod, gated=False),
+        r.pod(f"gated-{world.now_ms}", gated=True, gang=other.gang, app=other.submission.app_id),
+        r.pod(f"foreign-{world.now_ms}", scheduler="other", node=choose((node.name, "unknown", ""))),
+        r.pod(f"elsewhere-{world.now_ms}", namespace="late", gang=other.gang, app=other.submission.app_id),
+        replace(dice.node(), name=node.name),
+        Namespace(choose(("default", "late")), {"team": choose("ab")}, Quota(r.amounts(choose((0, 4))))),
+        DisruptionBudget("default", choose("ab"), selector_of({"tier": choose("12")}), choose((0, 1))),
+        ConfigUpdate(choose((None, r.config(r.queue("a")), r.config(r.queue("a", r.queue("x", r.queue("z"))))))),
+        *(replace(group, min_member=dice.random.randint(0, 6)) for group in groups[-1:]),
+    ]
+    removals = [(Kind.NAMESPACES, "late"), (Kind.CONFIG, "queues"), (Kind.DISRUPTION_BUDGETS, "default/a")]
+    removals += [(Kind.PLUGIN_GROUPS, group.key) for group in groups[-1:]]
+    if dice.chance(0.85):
+        world.put(choose(changes))
+    elif dice.chance(0.7):
+        world.remove(*choose(removals))
+    else:
+        names = choose((("moorage",), ("moorage", "other"), ("other",)))
+        world.settings = replace(world.settings, scheduler_names=names, reject_conflicts=dice.chance(0.5))
+        world.later(0, world.fail_over)
+
+
+@pytest.mark.parametrize("seed", SEEDS[: len(SEEDS) // 2])
+def test_no_change_behind_its_back_breaks_the_fold_or_parts_a_standby_from_the_leader(seed, monkeypatch):
+    # Pods that bind themselves and nodes that shrink can overcommit a node whatever the scheduler does.
+    monkeypatch.setattr(checker, "check_node", lambda *_: None)
+    monkeypatch.setattr(checker, "check_decisions", lambda *_: None)
+    dice = Dice(random.Random(seed))
+    settings = Settings(always_placeholders=dice.chance(0.3))
+    world = World(*(dice.node() for _ in range(4)), seed=seed, faults=dice.faults(), settings=settings)
+    world.faults.failover = 0.1
+    for _ in range(40):
+        upheaval(world, dice, configured=True)
+        for _ in range(3):
+            meddle(world, dice)
+            world.run(dice.random.choice((0, 0, 0.1, 3)))
+    world.faults, world.settings = Faults(), settings
+    world.run(20).fail_over()
+    world.put(Namespace("late"), dice.config())
+    check_nothing_is_left(world.run(1))

@@ -247,7 +247,8 @@ class World:
             self.later(self.run_ms[pod.name], lambda: self.finish(pod.uid))
         if ref := pod.gang and pod.gang.pod_group:
             bound = sum(bool(each.node and each.gang and each.gang.pod_group == ref) for each in self.pods.values())
-            if bound >= self.objects[_GROUP_KINDS[ref.api]][f"{ref.namespace}/{ref.name}"].min_member:
+            group = self.objects[_GROUP_KINDS[ref.api]].get(f"{ref.namespace}/{ref.name}")
+            if group and bound >= group.min_member:
                 self.once_whole.add(ref)
         self.on_bind(pod)
 

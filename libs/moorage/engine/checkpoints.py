@@ -9,7 +9,6 @@ from msgspec.structs import force_setattr
 from moorage.engine.entries import Entry
 from moorage.engine.fences import Fence
 from moorage.engine.fold import gang_life, gangs
-from moorage.engine.fold.admission import apply_namespace_quota
 from moorage.engine.fold.binding import make_ready
 from moorage.engine.fold.configuration import apply_policies
 from moorage.engine.fold.loose_ends import charge_loose_end
@@ -113,7 +112,10 @@ def _summary(state: State) -> Summary:
         helped_at=state.helped_at,
         selected_keys=tuple(state.books.shapes.selected_keys),
         fences=tuple(fence.saved(kind) for kind, fence in state.fences.items()),
-        queues=tuple(SavedQueue(each.path, each.spec, each.managed, each.draining, each.namespace) for each in queues),
+        queues=tuple(
+            SavedQueue(each.path, each.spec, each.managed, each.draining, each.namespace, each.override)
+            for each in queues
+        ),
         overdrawn=tuple(state.overdrawn),
         past=tuple(state.past),
         outbox=tuple(state.outbox),
@@ -129,6 +131,7 @@ def _restore_summary(state: State, summary: Summary) -> None:
     for saved in summary.queues:
         queue = state.queues.add(saved.path, saved.spec)
         queue.managed, queue.draining, queue.namespace = saved.managed, saved.draining, saved.namespace
+        queue.set_quota(saved.override)
     state.overdrawn = dict.fromkeys(summary.overdrawn)
     state.past.extend(summary.past)
     state.outbox.extend(summary.outbox)
@@ -223,8 +226,6 @@ def _saved_ask(ask: Ask) -> SavedAsk:
 
 
 def _restore_work(state: State, work: Work, waiting: Sequence[tuple[Entry, SavedPod]]) -> None:
-    for queue in state.queues.by_path.values():
-        apply_namespace_quota(state, queue)
     for terms in work.holds:
         state.holds.keep(terms)
     for entry, saved in waiting:

@@ -8,7 +8,7 @@ from moorage.model.gangs import GroupRef
 from moorage.model.moves import SavedMoves
 from moorage.model.objects import ClusterObject, Kind
 from moorage.model.pods import Pod, Submission
-from moorage.model.queues import QueueConfig, QueueSpec
+from moorage.model.queues import QueueConfig, QueueSpec, Quota
 from moorage.model.record import Record
 from moorage.model.resources import Resources
 from moorage.model.settings import Settings
@@ -91,6 +91,7 @@ class SavedQueue(Record, frozen=True):
     managed: bool
     draining: bool
     namespace: str
+    override: Quota
 
 
 class SavedApplication(Record, frozen=True):

@@ -68,6 +68,9 @@ def _admit(state: State, entry: Entry) -> None:
     pod, placed = entry.pod, entry.slot >= 0
     if pod.scheduler not in state.rivals.served:
         return
+    if entry.placeholder and (pod.finished or pod.gated) and not entry.doom:
+        remove_placeholders(state, [entry])
+        return
     if pod.finished:
         gangs.join_as_finished(state, entry)
         return

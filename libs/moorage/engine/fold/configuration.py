@@ -1,6 +1,6 @@
 """Folds changes to the queue configuration. An invalid one changes nothing."""
 
-from moorage.engine.fold.admission import apply_namespace_quota, reconsider
+from moorage.engine.fold.admission import reconsider
 from moorage.engine.fold.queueing import free_room, touch
 from moorage.engine.state import State
 from moorage.model.checkpoints import Alarm
@@ -47,7 +47,6 @@ def _apply(state: State, config: QueueConfig) -> None:
     for app in state.applications.values():
         app.open_accounts(tree)
     for queue in reversed(list(tree.root.subtree())):
-        apply_namespace_quota(state, queue)
         tree.prune(queue)
     apply_policies(state)
     for ask in list(state.agenda.asks.values()):

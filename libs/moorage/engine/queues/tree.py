@@ -33,6 +33,8 @@ class Queue(Account):
         self.set_quota(Quota())
 
     def set_quota(self, override: Quota) -> None:
+        """`override` comes from a namespace's annotations."""
+        self.override = override
         sized = override if override.max or override.guaranteed else self.spec.quota
         self.limit = dict(sized.max)
         self.guaranteed: Resources = sized.guaranteed

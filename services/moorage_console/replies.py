@@ -12,6 +12,7 @@ from moorage_console.slices import Turn
 JSON = "application/json"
 _CHUNK_BYTES = 1 << 16
 _MAX_DIGITS = 18
+_CLIENT_WENT_AWAY = 499
 
 Object = dict[str, Any]
 
@@ -46,6 +47,8 @@ async def begin_stream(request: web.Request) -> web.StreamResponse:
 async def errors_as_json(request: web.Request, handler: Handler) -> web.StreamResponse:
     try:
         return await handler(request)
+    except ConnectionResetError:
+        return web.Response(status=_CLIENT_WENT_AWAY)
     except web.HTTPError as error:
         response = reply({"status_code": error.status, "message": error.text, "description": error.text}, error.status)
         response.headers.update(

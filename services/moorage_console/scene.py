@@ -1,7 +1,8 @@
 """All that the console knows about one generation of the log."""
 
 import asyncio
-from contextlib import suppress
+from operator import attrgetter
+from time import monotonic
 from typing import NoReturn
 
 from aiohttp import web
@@ -12,8 +13,9 @@ from moorage.runtime.clock import now_ms
 from moorage_console.journal.journal import Journal
 from moorage_console.survey import Survey, take_survey
 
-SURVEY_EVERY_S = 5
-_PATIENCE_S = 0.06
+_QUICKLY_SURVEYED = 10_000
+_SHARE_OF_TIME = 0.05
+_MIN_REST_S, _MAX_REST_S = 2, 10
 
 
 class Scene:
@@ -24,8 +26,6 @@ class Scene:
         self.started_ms = now_ms()
         self.journal = Journal(engine.state)
         self.last_survey = Survey()
-        self._wanted = asyncio.Event()
-        self._surveyed = asyncio.Event()
 
     @property
     def silent(self) -> bool:
@@ -38,27 +38,21 @@ class Scene:
         return self.state.now_ms if self.silent else now_ms()
 
     async def survey(self) -> Survey:
-        """A fresh one if that is quick, else the last, which is a few seconds old at most."""
-        position = self.state.position
-        with suppress(TimeoutError):
-            async with asyncio.timeout(_PATIENCE_S):
-                while self.last_survey.position < position:
-                    self._wanted.set()
-                    await self._surveyed.wait()
+        """A fresh one where that is quick. In a large cluster it is the last one, a few seconds old."""
+        if len(self.state.pods) + len(self.state.applications) <= _QUICKLY_SURVEYED:
+            await self.refresh()
         return self.last_survey
 
     async def refresh(self) -> None:
         if self.last_survey.position != self.state.position:
-            self.last_survey = await take_survey(self.state)
-        self._surveyed.set()
-        self._surveyed = asyncio.Event()
+            survey = await take_survey(self.state)
+            self.last_survey = max(survey, self.last_survey, key=attrgetter("position"))
 
     async def keep_surveying(self) -> NoReturn:
         while True:
-            with suppress(TimeoutError):
-                await asyncio.wait_for(self._wanted.wait(), SURVEY_EVERY_S)
-            self._wanted.clear()
+            started = monotonic()
             await self.refresh()
+            await asyncio.sleep(min(max((monotonic() - started) / _SHARE_OF_TIME, _MIN_REST_S), _MAX_REST_S))
 
 
 def scene_of(request: web.Request) -> Scene:

@@ -10,12 +10,14 @@ from pathlib import Path
 import psutil
 import pytest
 import urllib3
+from yarl import URL
 
 from moorage.local.processes import Process
 from moorage.local.scratch import reserved_port
 from moorage_cli.main import COMMANDS, MOORAGE, load_command
 from tests.support import manifests as m
 from tests.support.children import descendants, wait_gone
+from tests.support.scripted import Client
 from tests.support.waiting import eventually
 
 
@@ -114,6 +116,9 @@ def test_the_demo_places_its_workload_and_ctrl_c_leaves_nothing(tmp_path):
         assert "waits: 0/6 nodes are available" in " ".join(output.split())
         kubeconfig = Path(output.split("KUBECONFIG=")[1].split()[0])
         assert kubeconfig.exists()
+        console = Client(URL(output.split("The console is at ")[1].split()[0]).port)
+        console.wait_for(position=1)
+        eventually(lambda: console.get("/api/waiting")["reasons"].get("Unschedulable"))
 
         children = descendants(demo)
         os.killpg(demo.pid, signal.SIGINT)

@@ -93,7 +93,7 @@ export function choice(parameter, options, chosen = current().params[parameter] 
 
 export function countedChoice(parameter, counts) {
   const tally = (number) => h("span.tally", null, format.number(number));
-  const options = Object.entries(counts).map(([name, number]) => [name, label(name), tally(number)]);
+  const options = Object.entries(counts).sort().map(([name, number]) => [name, label(name), tally(number)]);
   return choice(parameter, [["", "All", tally(format.sum(Object.values(counts)))], ...options]);
 }
 

@@ -23,7 +23,7 @@ async def get_status(request: web.Request) -> web.Response:
     return reply(
         {
             "log": scene.name,
-            "position": scene.state.position,
+            "position": survey.position,
             "now": scene.now_ms,
             "silent": scene.silent,
             "waiting": survey.reasons.total(),
@@ -39,7 +39,8 @@ async def get_overview(request: web.Request) -> web.Response:
     nodes, root = state.nodes, state.queues.root
     leaves = [queue for queue in state.queues.by_path.values() if queue.is_leaf]
     leaves.sort(key=lambda queue: (-queue.used.get(PODS, 0) - survey.of(queue).waiting, queue.path))
-    samples = journal.daily if request.query.get("span") == "day" else journal.recent
+    kept, hours = (journal.daily, 24) if request.query.get("span") == "day" else (journal.recent, 1)
+    samples = [sample for sample in kept if sample.time_ms >= scene.now_ms - hours * 3_600_000]
     return reply(
         {
             "nodes": capacity.conditions(nodes),

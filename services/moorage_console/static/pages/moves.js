@@ -31,7 +31,7 @@ export const moves = {
     const data = await get("moves", { q, stage, offset });
     return [
       heading("Moves", { below: "What the descheduler proposed, and what came of it. Those under way come first." }),
-      toolbar(filter("Filter by pod, node, strategy or policy"), countedChoice("stage", data.stages)),
+      toolbar(filter("Filter by pod, node or strategy"), countedChoice("stage", data.stages)),
       card(null, paged(MOVE_COLUMNS, data, "The descheduler has proposed no move.")),
     ];
   },
@@ -43,7 +43,7 @@ export const evictions = {
     const data = await get("evictions", { q, cause, offset });
     return [
       heading("Evictions", { below: "Every pod that Moorage asked to leave, and why. Newest first." }),
-      toolbar(filter("Filter by pod, node, queue or message"), countedChoice("cause", data.causes)),
+      toolbar(filter("Filter by pod, node or queue"), countedChoice("cause", data.causes)),
       card(null, paged(EVICTION_COLUMNS, data, "Nothing has been evicted.")),
     ];
   },

@@ -28,14 +28,19 @@ class Scene:
         self.last_survey = Survey()
 
     @property
+    def written_ms(self) -> int:
+        """Straight after a checkpoint, only the watchers' heartbeats tell the time."""
+        return self.state.now_ms or max(fence.heard_ms for fence in self.state.fences.values())
+
+    @property
     def silent(self) -> bool:
         """Nothing writes to the log: it is a recording, or the other services are down."""
-        return now_ms() - self.state.now_ms > STALE_AFTER_MS
+        return now_ms() - self.written_ms > STALE_AFTER_MS
 
     @property
     def now_ms(self) -> int:
         """The clock stands still while the log is silent, so that a recording shows its own time."""
-        return self.state.now_ms if self.silent else now_ms()
+        return self.written_ms if self.silent else now_ms()
 
     async def survey(self) -> Survey:
         """A fresh one where that is quick. In a large cluster it is the last one, a few seconds old."""

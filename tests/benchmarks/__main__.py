@@ -13,6 +13,7 @@ from moorage.errors import MoorageError
 from tests.benchmarks.clusters import etcd_data, fresh_cluster, wait_until_idle
 from tests.benchmarks.contenders import CONTENDERS
 from tests.benchmarks.measure import measure
+from tests.benchmarks.scheduler_perf import SCHEDULER_PERF
 from tests.benchmarks.workloads import WORKLOADS, Size
 
 COLUMNS = {
@@ -28,28 +29,39 @@ COLUMNS = {
     "Create to bound, ms": lambda f: _maybe(f.latency_ms, ",.1f"),
 }
 
+ALL = WORKLOADS | SCHEDULER_PERF
+LISTING = "\n".join(f"  {name}: {workload.description}" for name, workload in ALL.items())
 
-@click.command(epilog="\b\nWorkloads:\n" + "\n".join(f"  {name:20}{w.description}" for name, w in WORKLOADS.items()))
-@click.argument("names", metavar="[WORKLOAD]...", nargs=-1, type=click.Choice(list(WORKLOADS)))
+
+@click.command(epilog=f"\b\nWorkloads:\n{LISTING}")
+@click.argument("names", metavar="[WORKLOAD]...", nargs=-1, type=click.Choice(list(ALL)))
+@click.option("--scheduler-perf", is_flag=True, help="Run all the workloads of Kubernetes' scheduler_perf suite.")
 @click.option("--only", multiple=True, type=click.Choice(list(CONTENDERS)), help="Time only this contender.")
 @click.option("--nodes", default=5000, show_default=True, help="Some workloads use a fixed share of these.")
 @click.option("--pods", default=10_000, show_default=True, help="Likewise.")
 @click.option("--limit", default=180, show_default=True, help="Seconds after which a run is cut short.")
 @click.option("--prepare", is_flag=True, help="Only build the clusters' data.")
 @click.option("--logs", is_flag=True, help="Print each contender's log.")
-def main(names, only, nodes, pods, limit, prepare, logs):
-    """Time Moorage, kube-scheduler and a bare loop that only makes the writes. By default on every workload."""
+def main(names, scheduler_perf, only, nodes, pods, limit, prepare, logs):
+    """Time Moorage, kube-scheduler and a bare loop that only makes the writes. By default on our own workloads."""
     console = Console(width=200, highlight=False, markup=False)
     console.print(f"{os.cpu_count()} cores, {platform.machine()}, Python {platform.python_version()}")
-    for name in names or WORKLOADS:
-        workload = WORKLOADS[name]
-        size = Size(round(nodes * workload.node_share), round(pods * workload.pod_share))
+    failed = []
+    for name in [*names, *(SCHEDULER_PERF if scheduler_perf else ())] or WORKLOADS:
+        workload = ALL[name]
+        size = Size(max(round(nodes * workload.node_share), 1), round(pods * workload.pod_share))
         console.print(f"\n{name}: {workload.description}; {size.nodes:,} nodes, {size.pods:,} pods")
         data = etcd_data(name, workload, size)
-        if not prepare:
-            _report(
-                console, {who: _time(who, data, workload, size, limit, logs) for who in only or workload.contenders}
-            )
+        if prepare:
+            continue
+        try:
+            contenders = only or workload.contenders
+            _report(console, {who: _time(who, data, workload, size, limit, logs) for who in contenders})
+        except MoorageError as error:
+            console.print(f"FAILED: {error}")
+            failed.append(name)
+    if failed:
+        raise click.ClickException(f"failed: {', '.join(failed)}")
 
 
 def _time(who, data, workload, size, limit, logs):
@@ -58,8 +70,6 @@ def _time(who, data, workload, size, limit, logs):
         wait_until_idle(plane)
         try:
             return uvloop.run(measure(plane, contender, workload, size, limit))
-        except MoorageError as error:
-            raise click.ClickException(str(error)) from error
         finally:
             if logs:
                 click.echo(contender.output(), err=True)

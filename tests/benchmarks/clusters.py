@@ -39,10 +39,11 @@ def etcd_data(name, workload, size):
 def fresh_cluster(data, workload):
     with control_plane(etcd_data=data) as plane:
         if workload.provisions:
-            others = [flag for flag in plane.controllers.argv if not str(flag).startswith("--controllers=")]
-            plane.controllers.argv = [*others, "--controllers=persistentvolume-binder,serviceaccount"]
             plane.stand_ins.argv.append("provisioner")
             plane.stand_ins.start()
+        if workload.controller:
+            others = [flag for flag in plane.controllers.argv if not str(flag).startswith("--controllers=")]
+            plane.controllers.argv = [*others, f"--controllers={workload.controller},serviceaccount"]
             plane.controllers.start()
         yield plane
 

@@ -6,6 +6,7 @@ import time
 from collections import Counter
 from contextlib import aclosing
 from dataclasses import dataclass, field
+from functools import partial
 
 import msgspec
 import psutil
@@ -14,8 +15,9 @@ from moorage.errors import MoorageError
 from moorage.kube.client import connect
 from moorage.kube.watch import Changes, list_and_watch, list_pages
 from moorage_cli.main import MOORAGE
+from tests.benchmarks.bare_loop import follow
 from tests.benchmarks.contenders import EVENT_REASONS
-from tests.benchmarks.workloads import DEFAULT, NODE_CPUS
+from tests.benchmarks.workloads import DEFAULT
 from tests.support import manifests as m
 from tests.support.etcd import count_keys
 
@@ -23,6 +25,7 @@ READ_EVERY_S = 0.02
 """During a burst the watch is read in batches, to leave the cores to those being timed."""
 EVENTS_SETTLE_S = 2
 LATENCY_SAMPLES = 100
+LOG_TAIL_CHARS = 1500
 URGENT_AFTER_SHARE = 1 / 21
 
 clock = time.perf_counter
@@ -146,11 +149,7 @@ async def _run(plane, observer, contender, workload, size, limit_s):
     started = clock()
     contender.start()
     goal = size.pods * URGENT_AFTER_SHARE if workload.times_urgent_pod else size.pods
-    while len(observer.nodes) < goal and clock() < started + limit_s:
-        contender.check()
-        await asyncio.sleep(0.05)
-    if len(observer.nodes) < 2:
-        raise MoorageError(f"{contender.name} bound nothing in {limit_s} s:\n{contender.output()}")
+    await _until_bound(observer, contender, goal, started + limit_s, partial(workload.each_second, size=size))
     latency_ms = await observer.time_pod("urgent", priorityClassName="urgent") if workload.times_urgent_pod else None
 
     bound, first = len(observer.nodes), min(filter(None, (observer.first_write, observer.first_bind)))
@@ -169,12 +168,29 @@ async def _run(plane, observer, contender, workload, size, limit_s):
         figures.events_left_out = sum(max(bound - written[reason], 0) for reason in EVENT_REASONS[contender.name])
         figures.scheduled_missing = max(bound - written["Scheduled"], 0)
     if contender.name != "bare-loop":
-        if not workload.check(observer.nodes) or max(Counter(observer.nodes.values()).values()) > NODE_CPUS:
+        if (
+            not workload.check(observer.nodes)
+            or max(Counter(observer.nodes.values()).values()) > workload.most_per_node
+        ):
             raise MoorageError(f"{contender.name} broke the workload's rule")
         if finished and workload.times_idle_latency:
             latency_ms = await _idle_latency_ms(observer)
     figures.latency_ms = latency_ms
     return figures
+
+
+async def _until_bound(observer, contender, goal, deadline, writes_of_second):
+    started, second = clock(), 0
+    while len(observer.nodes) < goal and clock() < deadline:
+        contender.check()
+        if clock() >= started + second:
+            if "; restarting in" in contender.output():
+                raise MoorageError(f"a service died:\n{contender.output()[-LOG_TAIL_CHARS:]}")
+            await asyncio.gather(*(follow(observer.kube, [[write]]) for write in writes_of_second(second)))
+            second += 1
+        await asyncio.sleep(0.05)
+    if len(observer.nodes) < 2:
+        raise MoorageError(f"{contender.name} bound nothing in time:\n{contender.output()[-LOG_TAIL_CHARS:]}")
 
 
 def _wait_for_last_event(plane, usage):

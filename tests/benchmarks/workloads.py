@@ -18,6 +18,7 @@ VICTIMS_PER_NODE = 4
 VICTIMS_PER_PREEMPTOR = 3
 GPUS_PER_NODE = 4
 GPU_DRIVER = "gpu.example.com"
+ONE_GPU = {"devices": {"requests": [{"name": "gpu", "exactly": {"deviceClassName": "gpu"}}]}}
 DEFAULT = "/api/v1/namespaces/default"
 DRA = "resource.k8s.io/v1"
 YUNIKORN = "yunikorn.apache.org/"
@@ -37,6 +38,12 @@ class Workload:
     """The timed pod of an index."""
     setting: Callable[[Size], Iterator[dict]] = lambda size: iter(())
     """What else is in the cluster, besides the nodes."""
+    node: Callable[[int, Size], dict] = lambda index, size: m.node(
+        f"node-{index}", NODE_CPUS, "128Gi", zone=f"zone-{index % ZONES}"
+    )
+    most_per_node: int = NODE_CPUS
+    each_second: Callable[[int, Size], list[Write]] = lambda second, size: []
+    """What else happens in the cluster while the pods are being placed."""
     node_share: float = 1
     pod_share: float = 1
     contenders: tuple[str, ...] = EVERYONE
@@ -46,6 +53,8 @@ class Workload:
     """The writes before a pod's Binding, by phase."""
     starts_with: str = ""
     """The collection whose first change starts the clock, where work begins before the first bind."""
+    controller: str = ""
+    """The one controller of kube-controller-manager that it needs."""
     provisions: bool = False
     times_idle_latency: bool = False
     times_urgent_pod: bool = False
@@ -56,7 +65,7 @@ def objects(workload, size):
     yield m.namespace("moorage")
     yield m.priority_class("urgent", 1000)
     for index in range(size.nodes):
-        yield m.node(f"node-{index}", NODE_CPUS, "128Gi", zone=f"zone-{index % ZONES}")
+        yield workload.node(index, size)
     yield from workload.setting(size)
     for index in range(size.pods):
         yield workload.pod(index, size)
@@ -74,6 +83,10 @@ def one_to_a_node(nodes):
     return len({(index // GROUP, node) for index, node in nodes.items()}) == len(nodes)
 
 
+def each_on_its_own_node(nodes):
+    return len(set(nodes.values())) == len(nodes)
+
+
 def even_over_zones(nodes):
     return max(Counter((index // GROUP, node % ZONES) for index, node in nodes.items()).values()) <= GROUP // ZONES
 
@@ -87,8 +100,12 @@ def preferring_company(index, size):
     return pod(index, affinity={"podAffinity": {"preferredDuringSchedulingIgnoredDuringExecution": [term]}})
 
 
+def volume(index):
+    return [{"name": "data", "persistentVolumeClaim": {"claimName": f"data-{index}"}}]
+
+
 def with_volume(index, size):
-    return pod(index, volumes=[{"name": "data", "persistentVolumeClaim": {"claimName": f"data-{index}"}}])
+    return pod(index, volumes=volume(index))
 
 
 def volume_claim(index, annotations=None, status=None, **spec):
@@ -142,27 +159,34 @@ def with_gpu(index, size):
     return pod(index, resourceClaims=[{"name": "gpu", "resourceClaimName": f"gpu-{index}"}])
 
 
-def gpus(size):
+def gpu_nodes(size, per_node):
     selector = {"cel": {"expression": f'device.driver == "{GPU_DRIVER}"'}}
     yield m.manifest(DRA, "DeviceClass", "gpu", spec={"selectors": [selector]})
     for index in range(size.nodes):
         node = f"node-{index}"
-        devices = [{"name": f"gpu-{n}", "attributes": {"model": {"string": "a100"}}} for n in range(GPUS_PER_NODE)]
+        devices = [{"name": f"gpu-{n}", "attributes": {"model": {"string": "a100"}}} for n in range(per_node)]
         pool = {"name": node, "generation": 1, "resourceSliceCount": 1}
         spec = {"driver": GPU_DRIVER, "nodeName": node, "pool": pool, "devices": devices}
         yield m.manifest(DRA, "ResourceSlice", node, spec=spec)
+
+
+def gpus(size):
+    yield from gpu_nodes(size, GPUS_PER_NODE)
     for index in range(size.pods):
-        requests = [{"name": "gpu", "exactly": {"deviceClassName": "gpu"}}]
-        yield m.manifest(DRA, "ResourceClaim", f"gpu-{index}", "default", spec={"devices": {"requests": requests}})
+        yield m.manifest(DRA, "ResourceClaim", f"gpu-{index}", "default", spec=ONE_GPU)
+
+
+def gpu_allocation(index, size):
+    node = f"node-{index % size.nodes}"
+    result = {"request": "gpu", "driver": GPU_DRIVER, "pool": node, "device": f"gpu-{index // size.nodes}"}
+    on_node = {"nodeSelectorTerms": [{"matchFields": [{"key": "metadata.name", "operator": "In", "values": [node]}]}]}
+    return {"devices": {"results": [result]}, "nodeSelector": on_node}
 
 
 def allocating(index, pod, size):
     path = f"/apis/{DRA}/namespaces/default/resourceclaims/gpu-{index}"
-    node = f"node-{index % size.nodes}"
-    result = {"request": "gpu", "driver": GPU_DRIVER, "pool": node, "device": f"gpu-{index // size.nodes}"}
-    on_node = {"nodeSelectorTerms": [{"matchFields": [{"key": "metadata.name", "operator": "In", "values": [node]}]}]}
     status = {
-        "allocation": {"devices": {"results": [result]}, "nodeSelector": on_node},
+        "allocation": gpu_allocation(index, size),
         "reservedFor": [{"resource": "pods", "name": pod["name"], "uid": pod["uid"]}],
     }
     protected = {"metadata": {"finalizers": ["resource.kubernetes.io/delete-protection"]}}
@@ -257,6 +281,7 @@ WORKLOADS = {
         pod_share=0.2,
         preparation=provisioning,
         starts_with="/api/v1/persistentvolumeclaims",
+        controller="persistentvolume-binder",
         provisions=True,
     ),
     "claims": Workload(
@@ -264,7 +289,7 @@ WORKLOADS = {
         with_gpu,
         gpus,
         pod_share=0.2,
-        check=lambda nodes: max(Counter(nodes.values()).values()) <= GPUS_PER_NODE,
+        most_per_node=GPUS_PER_NODE,
         preparation=allocating,
         starts_with=f"/apis/{DRA}/resourceclaims",
     ),
@@ -299,7 +324,7 @@ WORKLOADS = {
         victims,
         node_share=0.2,
         pod_share=0.1,
-        check=lambda nodes: len(set(nodes.values())) == len(nodes),
+        most_per_node=1,
         preparation=evicting,
         starts_with="/api/v1/pods?fieldSelector=spec.nodeName!=",
     ),

@@ -38,12 +38,14 @@ class Process:
         log: Path | None = None,
         env: Mapping[str, str] | None = None,
         is_ready: Callable[[], bool] = lambda: True,
+        niceness: int = 0,
     ) -> None:
         self.name = name
         self.argv = list(argv)
         self.log = log
         self.env = dict(env or {})
         self._is_ready = is_ready
+        self._niceness = niceness
         self._child: subprocess.Popen[bytes] | None = None
 
     def __enter__(self) -> Self:
@@ -85,7 +87,7 @@ class Process:
                 env={**os.environ, **self.env},
                 # Ctrl-C reaches only the parent, which stops its children in order.
                 start_new_session=True,
-                preexec_fn=lambda: _die_with(parent),
+                preexec_fn=lambda: _settle_in(parent, self._niceness),
             )
 
     def start(self) -> Self:
@@ -142,7 +144,12 @@ class Process:
         return f": {lines[-1]}" if lines else ""
 
 
-def _die_with(parent: int) -> None:
+def _settle_in(parent: int, niceness: int) -> None:
+    if niceness:
+        os.nice(niceness)
+        # Where Linux shares the CPU out by session, only the session's niceness counts.
+        with suppress(OSError):
+            Path("/proc/self/autogroup").write_text(str(niceness))
     if sys.platform == "linux":
         _libc.prctl(PR_SET_PDEATHSIG, signal.SIGKILL)
     if os.getppid() != parent:

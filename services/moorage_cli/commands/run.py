@@ -27,6 +27,9 @@ SERVICES = dict.fromkeys(("watcher", "scheduler-core", "binder", "console", "des
 WRITERS = ("binder", "descheduler", "admission")
 """These do not run with `--shadow`."""
 
+NICENESS = {"console": 10}
+"""Nothing waits for the console, so on a busy machine it catches up after a burst instead of slowing it."""
+
 PORT_VARIABLES = ("MOORAGE_HEALTH_PORT", "MOORAGE_METRICS_PORT")
 
 _SERVICE = click.Choice(list(SERVICES))
@@ -59,7 +62,7 @@ def command(added: tuple[str, ...], left_out: tuple[str, ...], kubeconfig: Path 
         if "console" not in left_out and not variables.get("MOORAGE_CONSOLE_PORT"):
             variables["MOORAGE_CONSOLE_PORT"] = str(running.enter_context(reserved_port(ConsoleOptions.port)))
         services = [
-            Process(name, [*MOORAGE, name], env=variables | _ports(variables, index))
+            Process(name, [*MOORAGE, name], env=variables | _ports(variables, index), niceness=NICENESS.get(name, 0))
             for index, (name, by_default) in enumerate(SERVICES.items())
             if (by_default or name in added) and name not in left_out
         ]

@@ -32,6 +32,13 @@ VIEWS = [
 ]  # fmt: skip
 DUMPS = ["partition/default/queues", "partition/default/nodes", "partition/default/applications/active"]
 DUMPS += ["partition/default/usage/users", "events/batch", "metrics"]
+UNTIL_PAINTED = """async (address) => {
+    const [started, frame] = [performance.now(), () => new Promise(requestAnimationFrame)];
+    location.hash = `/${address}`;
+    while (document.querySelector(".page").dataset.address !== location.hash) await frame();
+    await frame();
+    return performance.now() - started;
+}"""
 
 
 def large_cluster(node_count, pod_count, app_size, waiting):
@@ -70,7 +77,7 @@ def longest_stall(console, path):
 @click.option("--pods", default=150_000, show_default=True)
 @click.option("--browser", is_flag=True, help="Also time each page until Chromium has drawn it.")
 def main(workload, nodes, pods, browser):
-    """The log moves on before each request, so that none is answered from the one before."""
+    """The log moves on before each request, as in a live cluster."""
     tune_garbage_collector()
     script = large_cluster(nodes, pods, **WORKLOADS[workload])
     with nats_server() as nats, scratch_folder() as folder:
@@ -97,7 +104,7 @@ def _time_pages(console):
         page = browser.new_page()
         visit(page, console.url, "gangs")
         for address in ("overview", "queues", "applications", "nodes", "waiting", "search?q=pod-1234"):
-            click.echo(f"page {address:<40}{timed(visit, page, console.url, address)[0]:4.0f} ms")
+            click.echo(f"page {address:<40}{page.evaluate(UNTIL_PAINTED, address):4.0f} ms")
 
 
 if __name__ == "__main__":

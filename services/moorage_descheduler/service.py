@@ -66,6 +66,7 @@ class _Descheduler:
         self._options = options
         self._writer: Writer | None = None
         self._deposed = asyncio.Event()
+        self._barred = ""
         self._position = 0
         """Of our last frame."""
         self._rehearsed = (0, 0)
@@ -108,7 +109,11 @@ class _Descheduler:
             or follower.mark.position < self._position
         ):
             return 0
-        if set(state.stale_kinds(now)).intersection(NEEDED_KINDS):
+        barred = "" if self._options.dry_run else state.rivals.descheduling_barred
+        if barred and barred != self._barred:
+            logger.warning("making no moves", why=barred)
+        self._barred = barred
+        if barred or state.moves.void or set(state.stale_kinds(now)).intersection(NEEDED_KINDS):
             return 0
         last_ms, last_digest = (
             self._rehearsed if self._options.dry_run else (state.moves.pass_ms, state.moves.pass_digest)

@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from collections.abc import AsyncGenerator
 from contextlib import aclosing
 from dataclasses import dataclass, field
 from itertools import count
@@ -26,6 +27,7 @@ from moorage.runtime.health import Health
 from moorage_watcher.config import config_updates
 from moorage_watcher.objects import object_updates
 from moorage_watcher.policies import PolicySources, policy_updates
+from moorage_watcher.updates import Update
 from moorage_watcher.usage import usage_updates
 
 HEARTBEAT_DUE_S = HEARTBEAT_MS / 1000 - 2 * PULSE_S
@@ -50,7 +52,7 @@ class WatcherOptions:
 
 async def run_watcher(options: WatcherOptions, bus: BusOptions, health: Health) -> None:
     async with connect(options.kubeconfig) as kube:
-        await _check_access(kube, options)
+        await check_access(kube, options)
         options.policies.check()
 
         async def watch_all(log: Log) -> None:
@@ -59,7 +61,7 @@ async def run_watcher(options: WatcherOptions, bus: BusOptions, health: Health) 
         await stay_on_log(bus, "watcher", health, watch_all)
 
 
-async def _check_access(kube: KubeClient, options: WatcherOptions) -> None:
+async def check_access(kube: KubeClient, options: WatcherOptions) -> None:
     """A selector that the server cannot parse, or a user with no rights, would otherwise be retried for ever."""
     response = await kube.get(APIS[Kind.NODES].path, {"labelSelector": options.node_selector, "limit": "1"})
     if response.status == 400:
@@ -68,21 +70,23 @@ async def _check_access(kube: KubeClient, options: WatcherOptions) -> None:
         raise MoorageError(f"the watcher lacks its rights in Kubernetes: {response.message}")
 
 
+def updates_of(kube: KubeClient, kind: Kind, options: WatcherOptions) -> AsyncGenerator[Update, None]:
+    if kind is Kind.CONFIG:
+        return config_updates(kube, options.namespace)
+    if kind is Kind.POLICIES:
+        return policy_updates(kube, options.namespace, options.policies)
+    if kind is Kind.USAGE:
+        return usage_updates(kube, options.namespace, options.policies)
+    return object_updates(kube, kind, options.node_selector if kind is Kind.NODES else "")
+
+
 async def report(kube: KubeClient, log: Log, kind: Kind, options: WatcherOptions, health: Health) -> None:
     """Reports one kind, for one epoch. Returns if Kubernetes stays silent."""
     writer = await claim(log, watcher_of(kind))
-    if kind is Kind.CONFIG:
-        source = config_updates(kube, options.namespace)
-    elif kind is Kind.POLICIES:
-        source = policy_updates(kube, options.namespace, options.policies)
-    elif kind is Kind.USAGE:
-        source = usage_updates(kube, options.namespace, options.policies)
-    else:
-        source = object_updates(kube, kind, options.node_selector if kind is Kind.NODES else "")
     frames, reported, counter = FRAMES.labels(kind), REPORTED.labels(kind), count()
     listed, written_at = False, 0.0
     with health.readiness(kind, lambda: listed):
-        async with aclosing(source) as updates:
+        async with aclosing(updates_of(kube, kind, options)) as updates:
             while True:
                 try:
                     async with asyncio.timeout(GIVE_UP_S):

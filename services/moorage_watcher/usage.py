@@ -41,19 +41,23 @@ class _Secret(msgspec.Struct):
 async def usage_updates(kube: KubeClient, namespace: str, sources: PolicySources) -> AsyncGenerator[Update, None]:
     yield Update(listing=Listing.WHOLE)
     due_ms: dict[str, int] = {}
+    good_until_ms: dict[str, int] = {}
     async with aclosing(watch_policies(kube, namespace, sources)) as readings:
         async for policies in readings:
             gauges = {gauge.key: gauge for policy in policies for gauge in policy.gauges}
             gone = [key for key in due_ms if key not in gauges]
             due_ms = {key: due_ms.get(key, 0) for key in gauges}
-            polls = (_poll(kube, gauge, sources) for key, gauge in gauges.items() if due_ms[key] <= now_ms())
+            polls = (poll(kube, gauge, sources) for key, gauge in gauges.items() if due_ms[key] <= now_ms())
             usages = await asyncio.gather(*polls)
             for usage in usages:
                 due_ms[usage.key] = now_ms() + (RETRY_MS if usage.error else _period_ms(usage))
-            yield Update(list(usages), gone)
+            good_until_ms = {key: good_until_ms.get(key, 0) for key in gauges}
+            good_until_ms |= {usage.key: usage.expires_ms for usage in usages if not usage.error}
+            # One failed poll leaves the last reading in force.
+            yield Update([each for each in usages if not each.error or good_until_ms[each.key] <= now_ms()], gone)
 
 
-async def _poll(kube: KubeClient, gauge: Gauge, sources: PolicySources) -> Usage:
+async def poll(kube: KubeClient, gauge: Gauge, sources: PolicySources) -> Usage:
     try:
         async with asyncio.timeout(TIMEOUT_S):
             usage = await (_ask_prometheus(kube, gauge, sources) if gauge.url else _ask_metrics_api(kube, gauge))

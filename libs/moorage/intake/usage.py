@@ -10,6 +10,8 @@ from moorage.intake.wire import Wire, WireObject
 from moorage.model.policies import METRIC_RESOURCE, Gauge, Usage
 from moorage.model.resources import CPU, MEMORY
 
+METRICS_KINDS = ("NodeMetrics", "PodMetrics")
+
 _NEVER_MS = 2**62
 
 
@@ -49,9 +51,7 @@ def metrics_usage(key: str, nodes: Iterable[msgspec.Raw], pods: Iterable[msgspec
 
 def usage_in(documents: list[Document]) -> list[Usage]:
     """From saved NodeMetrics and PodMetrics, which do not go out of date."""
-    nodes, pods = (
-        [each.convert(_Metrics) for each in documents if each.kind == kind] for kind in ("NodeMetrics", "PodMetrics")
-    )
+    nodes, pods = ([each.convert(_Metrics) for each in documents if each.kind == kind] for kind in METRICS_KINDS)
     for pod in pods:
         pod.metadata.namespace = pod.metadata.namespace or "default"
     return [_usage(Gauge().key, nodes, pods)] if nodes else []

@@ -92,6 +92,7 @@ class Review(Record, frozen=True, tag="review"):
 class SavedMoves(Record, frozen=True, tag="moves"):
     open: list[Move]
     due: list[int]
+    void: list[int]
     past: list[Move]
     wariness: list[Wariness]
     last_number: int

@@ -14,6 +14,8 @@ from moorage.intake.manifests import load_cluster
 from moorage.intake.manifests.store import Store, Stored
 from moorage.intake.manifests.workloads import WireWorkload
 from moorage.intake.pods import DEFAULT_SCHEDULER, WirePod
+from moorage.intake.policies.finding import policies_in, readings_in
+from moorage.intake.usage import METRICS_KINDS, usage_in
 from moorage.model.objects import Kind
 from moorage.model.pods import Pod
 from moorage.model.queues import ConfigUpdate
@@ -34,6 +36,8 @@ def scenario_of(documents: list[Document], settings: Settings, now_ms: int, time
         raise MoorageError("the input holds no nodes and no pods")
     config = queue_config_of(manifests.others)
     objects[Kind.CONFIG] = [ConfigUpdate(config, saved=config)] if config else []
+    objects[Kind.POLICIES] = [*policies_in(manifests.others)]
+    objects[Kind.USAGE] = [*usage_in(manifests.others)]
     written = {stored.wire.metadata.uid: stored for stored in store.all("Pod")}
     pods = [_adopted(pod, written[pod.uid], settings) for pod in cast("list[Pod]", objects[Kind.PODS])]
     start_ms = max([now_ms, *(pod.created_ms for pod in pods)])
@@ -48,7 +52,7 @@ def scenario_of(documents: list[Document], settings: Settings, now_ms: int, time
         [Change(time_ms, Kind.PODS, list(group)) for time_ms, group in groupby(later, attrgetter("created_ms"))],
         _courses(store, [written[pod.uid] for pod in pods]),
         {each.wire.metadata.key: each.wire.status.desired_healthy for each in store.all("PodDisruptionBudget")},
-        _notes([document for document in manifests.others if not holds_queues(document)]),
+        _notes([document for document in manifests.others if not _is_read(document)]),
     )
 
 
@@ -58,6 +62,10 @@ def _adopted(pod: Pod, stored: Stored[WirePod], settings: Settings) -> Pod:
     if pod.scheduler not in settings.scheduler_names and (filled_in or not stored.wire.spec.scheduler_name):
         return replace(pod, scheduler=settings.scheduler_names[0])
     return pod
+
+
+def _is_read(document: Document) -> bool:
+    return holds_queues(document) or document.kind in METRICS_KINDS or any(readings_in(document))
 
 
 def _waits(pod: Pod) -> bool:

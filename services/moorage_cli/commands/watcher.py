@@ -20,7 +20,8 @@ from moorage_cli.service_options import bus_options, service_options
     "--policy-configmap",
     multiple=True,
     metavar="[NAMESPACE/]NAME",
-    help="A ConfigMap with a DeschedulerPolicy.  [default: descheduler, descheduler-policy, descheduler-policy-configmap]",
+    help="A ConfigMap with a DeschedulerPolicy, in place of descheduler, descheduler-policy and "
+    "descheduler-policy-configmap. May be repeated.",
 )
 @option("--prometheus-url", default="", help="Answers for Descheduler resources with metricsSource: Prometheus.")
 @option("--prometheus-ca", type=click.Path(exists=True, dir_okay=False, path_type=Path), help="Trusted for Prometheus.")

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from msgspec.structs import replace
 
 from moorage.engine.descheduling.journal import MAX_OPEN_MOVES
-from moorage.engine.descheduling.policies import report_changes
+from moorage.engine.descheduling.policies import digest, in_force, report_changes
 from moorage.engine.descheduling.scene import workload_behind
 from moorage.engine.entries import Entry
 from moorage.engine.fold.occupancy import LEAVING_FOR_MS
@@ -35,6 +35,8 @@ _MIN_RETRY_MS, _MAX_RETRY_MS = 1000, 30_000
 
 def fold_proposed(state: State, frame: Proposed) -> None:
     journal = state.moves
+    if state.rivals.descheduling_barred:
+        return
     journal.pass_ms, journal.pass_digest = frame.time_ms, frame.digest
     if state.fences[Kind.PODS].heard_ms - frame.time_ms > _MAX_PROPOSAL_AGE_MS:
         return
@@ -57,16 +59,21 @@ def observe(state: State, frame: Observed, gone: list[str], known_serial: int) -
     journal = state.moves
     if frame.kind is Kind.PODS and journal.open:
         _follow_pods(state, [*gone, *(pod.key for pod in frame.objects)], known_serial)
-    elif frame.kind in (Kind.POLICIES, Kind.PRIORITY_CLASSES):
+    if frame.kind in (Kind.POLICIES, Kind.PRIORITY_CLASSES) or frame.listing:
         report_changes(state)
         if frame.kind is Kind.POLICIES and (frame.listing or gone):
-            # No destination should stay held for a policy that is gone.
-            journal.due.update(move.batch for move in journal.open.values() if move.stage is MoveStage.HELD)
+            current = {(policy.key, digest(policy)) for policy in in_force(state)}
+            waiting = (move for move in journal.open.values() if not move.started)
+            journal.void = {
+                each.batch for each in waiting if (each.proposal.policy, each.proposal.revision) not in current
+            }
+            journal.due |= journal.void
 
 
 def fold_review(state: State, review: Review) -> None:
     journal = state.moves
-    journal.due.discard(review.batch)
+    if review.batch not in journal.void:
+        journal.settle(review.batch)
     waiting = journal.waiting_in(review.batch)
     if review.ruling is Ruling.DROP:
         _drop(state, waiting, review.why)

@@ -15,6 +15,8 @@ class Journal:
         self.past: deque[Move] = deque(maxlen=_PAST_MOVES)
         self.due: set[int] = set()
         """The batches that the core has yet to look at."""
+        self.void: set[int] = set()
+        """Those of them whose policy has changed."""
         self.wariness: dict[str, Wariness] = {}
         self.last_number = 0
         self.pass_ms = 0
@@ -47,7 +49,7 @@ class Journal:
         else:
             self.unlanded.discard(move.number)
         if move.batch in self.due and not self.waiting_in(move.batch):
-            self.due.remove(move.batch)
+            self.settle(move.batch)
         return move
 
     def close(self, move: Move) -> None:
@@ -64,7 +66,11 @@ class Journal:
             if not self.lines[move.workload]:
                 del self.lines[move.workload]
         if not self.waiting_in(move.batch):
-            self.due.discard(move.batch)
+            self.settle(move.batch)
+
+    def settle(self, batch: int) -> None:
+        self.due.discard(batch)
+        self.void.discard(batch)
 
     def waiting_in(self, batch: int) -> list[Move]:
         return [move for number in self.batches.get(batch, ()) if not (move := self.open[number]).started]
@@ -87,6 +93,7 @@ class Journal:
         return SavedMoves(
             list(self.open.values()),
             sorted(self.due),
+            sorted(self.void),
             list(self.past),
             list(self.wariness.values()),
             self.last_number,
@@ -98,7 +105,7 @@ class Journal:
     def restore(self, saved: SavedMoves) -> None:
         for move in saved.open:
             self.add(move)
-        self.due, self.reported = set(saved.due), dict(saved.reported)
+        self.due, self.void, self.reported = set(saved.due), set(saved.void), dict(saved.reported)
         self.past.extend(saved.past)
         self.wariness = {each.workload: each for each in saved.wariness}
         self.last_number, self.pass_ms, self.pass_digest = saved.last_number, saved.pass_ms, saved.pass_digest

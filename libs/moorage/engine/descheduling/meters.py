@@ -14,7 +14,6 @@ from moorage.model.resources import CPU, MEMORY
 Floats = NDArray[np.float64]
 
 _SETTLING_MS = 300_000
-"""After a move, its nodes' readings describe the past for about this long."""
 _THOUSANDTHS = 1000
 
 
@@ -38,6 +37,9 @@ class Meter:
         """What a pod adds to its node; None if that is not known."""
         return dict(entry.shape.requests)
 
+    def distrust_recent_moves(self) -> None:
+        """Requests follow a move at once."""
+
     def percent(self, name: str) -> Floats:
         """0 on a node that lacks the resource."""
         capacity = self.capacity(name)
@@ -59,27 +61,28 @@ class Meter:
 class MeasuredMeter(Meter):
     """Starts from a reading, and carries each moved pod's usage along. Pods are still counted."""
 
-    def __init__(self, scene: Scene, usage: Usage | None, from_prometheus: bool) -> None:
+    def __init__(self, scene: Scene, usage: Usage, from_prometheus: bool, slots: Iterable[int]) -> None:
         super().__init__(scene)
-        nodes = scene.nodes
-        self._pods = None if from_prometheus or usage is None else usage.pods
-        self._used = {
-            name: np.zeros(nodes.size, np.int64) for name in ((METRIC_RESOURCE,) if from_prometheus else (CPU, MEMORY))
-        }
+        nodes, names = scene.nodes, (METRIC_RESOURCE,) if from_prometheus else (CPU, MEMORY)
+        self._pods = usage.pods
+        self._used = {name: np.zeros(nodes.size, np.int64) for name in names}
         self.known = scene.only([])
-        for slot in scene.slots if usage else ():
-            for name, amount in usage.nodes.get(nodes.names[slot], ()) if usage else ():
-                if name == METRIC_RESOURCE:
-                    amount = amount * int(self.capacity(name)[slot]) // _THOUSANDTHS
+        for slot in slots:
+            for name, amount in usage.nodes.get(nodes.names[slot], ()):
                 self._used[name][slot], self.known[slot] = amount, True
-        moves = scene.state.moves
-        for move in (*moves.open.values(), *moves.past):
-            recent = scene.now_ms - move.changed_ms < _SETTLING_MS
-            if move.replacement and recent or (move.started and move.number in moves.open):
-                ends = (move.proposal.source, move.landed or move.proposal.destination)
-                self.known[[nodes.slots[name] for name in ends if name in nodes.slots]] = False
-        self._per_pod = self._used[METRIC_RESOURCE].copy() if from_prometheus else None
+        self._per_pod: Numbers | None = None
+        if from_prometheus:
+            self._used[METRIC_RESOURCE] = self._used[METRIC_RESOURCE] * self.capacity(CPU) // _THOUSANDTHS
+            self._per_pod = self._used[METRIC_RESOURCE].copy()
         scene.observers.append(self._carry)
+
+    def distrust_recent_moves(self) -> None:
+        """A reading lags behind the moves, and acting on it again would overshoot."""
+        scene, journal = self._scene, self._scene.state.moves
+        recent = (move for move in journal.past if move.replacement and scene.now_ms - move.changed_ms < _SETTLING_MS)
+        for move in (*journal.open.values(), *recent):
+            ends = (move.proposal.source, move.landed or move.proposal.destination)
+            self.known[[scene.nodes.slots[name] for name in ends if name in scene.nodes.slots]] = False
 
     def capacity(self, name: str) -> Numbers:
         """A Prometheus share is taken to be one of the node's processors."""
@@ -93,8 +96,8 @@ class MeasuredMeter(Meter):
             # Prometheus says nothing of pods, so each is taken to have an equal part in its node's figure.
             neighbours = len(self._scene.state.residents[entry.slot])
             return {METRIC_RESOURCE: max(int(self._per_pod[entry.slot]) // neighbours, 1)}
-        measured = self._pods.get(str(entry.pod.ref)) if self._pods else None
-        return measured and dict(entry.shape.requests) | {CPU: measured[0], MEMORY: measured[1]}
+        measured = self._pods.get(str(entry.pod.ref))
+        return dict(entry.shape.requests) | {CPU: measured[0], MEMORY: measured[1]} if measured else None
 
     def _carry(self, entry: Entry, slot: int, sign: int) -> None:
         load = self.load(entry) or {}

@@ -25,10 +25,11 @@ from moorage.model.moves import Proposal
 from moorage.model.pods import Phase, PodRef
 from moorage.model.resources import CPU, MEMORY, PODS
 
-MAX_MOVES = 1000
-"""For each goal in one pass."""
-MAX_SEARCHES_IN_VAIN = 500
-"""For each goal in one pass. After so many, it tries only one pod of each shape, and after twice as many it stops."""
+MAX_SEARCHES = 4000
+"""For places, in one pass. Earlier goals may use all but a reserve for each later one."""
+_RESERVE = 300
+MAX_SEARCHES_IN_VAIN = 250
+"""For each goal. After so many it tries only one pod of each shape, and after twice as many it stops."""
 _BATCHES_PER_FRAME = 250
 
 Utilization = dict[str, dict[str, float]]
@@ -89,7 +90,7 @@ class _Planner:
         """Evictions by policy, and by policy and node or namespace."""
         self._room = MAX_OPEN_MOVES - len(state.moves.open)
         self._spared: dict[Entry, Spared] = {}
-        self._searches_in_vain = 0
+        self._searches = self._searches_in_vain = 0
         self._goals: list[AnyGoal] = []
 
     def run(self) -> None:
@@ -98,8 +99,8 @@ class _Planner:
         self._foresee()
         self._goals = [make() for policy in in_force(self._state) for make in goals_of(scene, policy)]
         self._goals.sort(key=attrgetter("tier"))
-        for goal in self._goals:
-            self._serve(goal)
+        for served, goal in enumerate(self._goals, 1):
+            self._serve(goal, max(MAX_SEARCHES - _RESERVE * (len(self._goals) - served), self._searches + _RESERVE))
             if goal.note:
                 plan.notes.append(f"{goal.settings.name} of {goal.policy.key}: {goal.note}")
         plan.spared = [spared for entry, spared in self._spared.items() if entry not in scene.moved]
@@ -108,10 +109,10 @@ class _Planner:
     def _foresee(self) -> None:
         """Lets the pods that are leaving leave, and carries out the moves of earlier passes."""
         scene, state = self._scene, self._state
-        for entry in state.doomed.values():
-            if entry.slot != NOWHERE:
-                state.books.charge(entry.shape, (entry.slot,), -1, entry.steps)
-                state.books.bill(entry.app, entry.shape, -1)
+        for leaving in state.doomed.values():
+            if leaving.slot != NOWHERE:
+                state.books.charge(leaving.shape, (leaving.slot,), -1, leaving.steps)
+                state.books.bill(leaving.app, leaving.shape, -1)
         for move in state.moves.open.values():
             entry = state.pods.get(move.proposal.pod.uid)
             slot = scene.nodes.slots.get(move.proposal.destination, NOWHERE)
@@ -122,13 +123,17 @@ class _Planner:
                 self._allowance.spend(entry.pod, 1)
             elif slot != NOWHERE:
                 scene.received[slot] += 1
+                replacement = state.pods.get(move.replacement.uid) if move.replacement else None
+                if move.workload and (replacement is None or replacement.slot == NOWHERE):
+                    scene.crowd(move.workload)[slot] += 1
 
-    def _serve(self, goal: AnyGoal) -> None:
-        revision, limit, moved = digest(goal.policy), goal.policy.limits.total, 0
+    def _serve(self, goal: AnyGoal, most_searches: int) -> None:
+        revision, limit = digest(goal.policy), goal.policy.limits.total
         hopeless: set[object] = set()
         self._searches_in_vain = 0
         for batch in self._rotated(goal):
-            if moved >= MAX_MOVES or self._room <= 0 or self._searches_in_vain >= 2 * MAX_SEARCHES_IN_VAIN:
+            spent = self._searches >= most_searches or self._searches_in_vain >= 2 * MAX_SEARCHES_IN_VAIN
+            if spent or len(batch) > self._room:
                 goal.note = "it has more candidates than one pass takes"
                 return
             if limit is not None and self._counts[goal.policy.key,] >= limit and not self._explain:
@@ -138,7 +143,6 @@ class _Planner:
             searches = self._searches_in_vain
             if proposals := self._try(goal, revision, batch):
                 self._plan.batches.append(proposals)
-                moved += len(proposals)
                 self._room -= len(proposals)
             elif self._searches_in_vain > searches:
                 hopeless.add(batch[0].shape)
@@ -167,7 +171,7 @@ class _Planner:
         books, proposals = self._state.books, []
         savepoint = books.savepoint()
         culprit, why = next(((entry, why) for entry in batch if (why := self._protection(goal, entry))), (batch[0], ""))
-        for culprit in () if why else batch:  # noqa: B020 - it names the pod at fault after a break
+        for culprit in () if why else batch:
             proposal, why = self._move(goal, revision, culprit)
             if proposal is None:
                 break
@@ -206,6 +210,7 @@ class _Planner:
         if wish is None:
             return None, ""
         slot, why = NOWHERE, ""
+        self._searches += 1
         if not pod.finished:
             if not self._run.can_judge(entry.shape):
                 return None, "what is known of volumes and devices is stale"

@@ -59,7 +59,10 @@ def pass_digest(state: State, now_ms: int) -> int:
 
 def report_changes(state: State) -> None:
     """Tells each policy's object whether it is in force, once for each answer."""
-    if not state.fences[Kind.PRIORITY_CLASSES].listed:
+    if (
+        not (state.fences[Kind.PRIORITY_CLASSES].listed and state.fences[Kind.PODS].listed)
+        or state.rivals.descheduling_barred
+    ):
         return
     before, state.moves.reported = state.moves.reported, {}
     for policy in all_policies(state):

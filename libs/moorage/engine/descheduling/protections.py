@@ -19,8 +19,7 @@ _LOSES_WORK = {"spark-role": "Spark", "ray.io/node-type": "Ray", "ray.io/is-ray-
 def protection(scene: Scene, evictor: Evictor, entry: Entry) -> str:
     """Empty if the pod may go."""
     state, pod = scene.state, entry.pod
-    namespace = state.books.namespaces.get(pod.namespace)
-    if not matches(evictor.namespace_labels, namespace.labels if namespace else {}):
+    if not matches(evictor.namespace_labels, scene.namespace_labels(pod)):
         return "its namespace does not match the policy's selector"
     why = _always(state, entry, scene.now_ms)
     if why or pod.traits & Trait.EVICTABLE:
@@ -55,7 +54,8 @@ def _always(state: State, entry: Entry, now_ms: int) -> str:
         return "it is a member of a gang"
     if wariness := state.moves.wariness.get(workload_behind(pod)):
         if now_ms < wariness.until_ms:
-            return f"its workload's last move did not land as planned; backing off {(wariness.until_ms - now_ms) // 1000} s"
+            minutes = -((now_ms - wariness.until_ms) // 60_000)
+            return f"its workload's last move did not land as planned, so it rests for {minutes} more minutes"
         last = state.pods.get(wariness.unready)
         if pod.ready and last and not (last.pod.ready or last.pod.finished or last.pod.terminating):
             return f"the last replacement in its workload, {last.pod.name}, is not Ready"

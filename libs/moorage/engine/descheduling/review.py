@@ -23,13 +23,19 @@ from moorage.model.policies import Policy
 MAX_UNLANDED = 100
 """So many moves at once, to leave the binders free for pods that wait."""
 _MOVES_PER_PASS = 4
+_DROPS_PER_PASS = 250
 _PATIENCE_MS = 300_000
+_OUTDATED = "its policy has changed"
 
 
 def review_moves(run: Pass) -> None:
     """Call it last in a pass, inside a trial, so that waiting pods have had their pick of the room."""
     state, journal = run.state, run.state.moves
-    if not journal.due or run.stale.intersection(NEEDED_KINDS):
+    if journal.void:
+        run.decisions += [
+            Review(batch, Ruling.DROP, why=_OUTDATED) for batch in nsmallest(_DROPS_PER_PASS, journal.void)
+        ]
+    if journal.void or not journal.due or run.stale.intersection(NEEDED_KINDS):
         return
     work = min(_MOVES_PER_PASS, MAX_UNLANDED - len(journal.unlanded))
     for batch in nsmallest(_MOVES_PER_PASS, journal.due):
@@ -38,8 +44,11 @@ def review_moves(run: Pass) -> None:
         moves = journal.waiting_in(batch)
         work -= len(moves)
         policy = state.objects[Kind.POLICIES].get(moves[0].proposal.policy)
+        if barred := state.rivals.descheduling_barred:
+            run.decisions.append(Review(batch, Ruling.DROP, why=barred))
+            continue
         if not isinstance(policy, Policy) or digest(policy) != moves[0].proposal.revision or fault_of(state, policy):
-            run.decisions.append(Review(batch, Ruling.DROP, why="its policy has changed"))
+            run.decisions.append(Review(batch, Ruling.DROP, why=_OUTDATED))
             continue
         with state.books.trial():
             ruling, why = _judge(run, policy, moves)

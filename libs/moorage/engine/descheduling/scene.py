@@ -24,11 +24,10 @@ class Scene:
         self.state = state
         self.nodes = state.nodes
         self.now_ms = now_ms
-        records, serials = self.nodes.records, self.nodes.serials
-        slots = range(self.nodes.size) if focus is None else set(focus)
-        self.slots = sorted((slot for slot in slots if (node := records[slot]) and node.ready), key=serials.__getitem__)
-        """The nodes that are Ready, in order of intake."""
-        self.ready: Mask = self.only(self.slots)
+        self.ready: Mask = np.array([node is not None and node.ready for node in self.nodes.records])
+        slots = np.flatnonzero(self.ready if focus is None else self.ready & self.only(focus)).tolist()
+        self.slots: list[int] = sorted(slots, key=self.nodes.serials.__getitem__)
+        """The nodes in focus that are Ready, in order of intake."""
         self.observers: list[Observer] = []
         self.moved: dict[Entry, int] = {}
         """Where each pod that has been moved went."""
@@ -40,6 +39,10 @@ class Scene:
         mask = np.zeros(self.nodes.size, np.bool_)
         mask[list(slots)] = True
         return mask
+
+    def namespace_labels(self, pod: Pod) -> dict[str, str]:
+        namespace = self.state.books.namespaces.get(pod.namespace)
+        return namespace.labels if namespace else {}
 
     def pods_on(self, slot: int) -> list[Entry]:
         """Those that are there now and are not leaving."""
@@ -74,9 +77,8 @@ class Scene:
                 groups[controller_of(entry.pod)].append(entry)
         return groups
 
-    def crowd(self, entry: Entry) -> Counter[int]:
-        """How many pods of the same controller each slot has."""
-        controller = controller_of(entry.pod)
+    def crowd(self, controller: str) -> Counter[int]:
+        """How many pods of the controller each slot has."""
         crowd = self._crowds.get(controller)
         if crowd is None:
             crowd = self._crowds[controller] = Counter(each.slot for each in self.by_controller.get(controller, ()))
@@ -105,7 +107,7 @@ class Scene:
 
     def _tell(self, entry: Entry, slot: int, sign: int) -> None:
         if entry.pod.owner:
-            self.crowd(entry)[slot] += sign
+            self.crowd(controller_of(entry.pod))[slot] += sign
         for observer in self.observers:
             observer(entry, slot, sign)
 

@@ -33,6 +33,7 @@ def claim_own_room(run: Pass, cohort: Cohort, entry: Entry, areas: Sequence[Mask
         state.holds.drop_earmarks()
         blocker = bundles.bill(state, parts)
         patient = bool(before) and awaits_predecessor(state, uid)
+        patient = patient and bool(state.rules.criteria(entry.shape).suitable[before[0][2]])
         if patient:
             seated = not blocker and bundles.seat_on(state, parts[0], before[0][2])
         else:

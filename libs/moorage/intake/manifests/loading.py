@@ -159,6 +159,8 @@ def _admit(admission: Admission, stored: Stored[WirePod]) -> None:
 
 
 def _run_if_bound(pod: WirePod) -> None:
+    if len(owners := pod.metadata.owner_references) == 1:
+        owners[0].controller = True  # People leave this out when they write a workload's pod by hand.
     if pod.spec.node_name and pod.status.phase in ("", "Running"):
         pod.status.phase = "Running"
         pod.status.conditions = pod.status.conditions or (Condition("Ready", "True"),)

@@ -1,13 +1,13 @@
 """RemoveDuplicates: towards one pod of a controller on each node."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from heapq import heapify, heappop, heappush
 
 import numpy as np
 
 from moorage.engine.books.nodes import Mask, Numbers
-from moorage.engine.descheduling.scene import eviction_order
+from moorage.engine.descheduling.scene import controller_of, eviction_order
 from moorage.engine.descheduling.strategies.goal import Goal, Tier, Wish
 from moorage.engine.entries import Entry
 from moorage.model.policies import RemoveDuplicates
@@ -21,10 +21,10 @@ class Duplicates(Goal[RemoveDuplicates]):
     def candidates(self) -> Iterator[Sequence[Entry]]:
         """Always from the most crowded node, which takes the fewest moves."""
         serials = self.scene.nodes.serials
-        for entries in self.scene.by_controller.values():
+        for controller, entries in self.scene.by_controller.items():
             if len({entry.slot for entry in entries}) == len(entries) or not self.covers(entries[0]):
                 continue
-            crowd, piles = self.scene.crowd(entries[0]), defaultdict(list)
+            crowd, piles = self.scene.crowd(controller), defaultdict(list)
             for entry in sorted((each for each in entries if crowd[each.slot] > 1), key=eviction_order, reverse=True):
                 piles[entry.slot].append(entry)
             order = [(-crowd[slot], serials[slot], slot) for slot in piles]
@@ -36,7 +36,7 @@ class Duplicates(Goal[RemoveDuplicates]):
                     heappush(order, (-crowd[slot], serial, slot))
 
     def wish(self, entry: Entry) -> Wish | None:
-        others, owner = self.scene.crowd(entry)[entry.slot], entry.pod.owner
+        others, owner = self._crowd(entry)[entry.slot], entry.pod.owner
         if others < 1 or owner is None:
             return None
         counts = self._counts(entry)
@@ -44,14 +44,17 @@ class Duplicates(Goal[RemoveDuplicates]):
         return Wish(reason, counts < others, counts, "no node would then have fewer of them")
 
     def guard(self, entry: Entry) -> Mask | None:
-        if not self.covers(entry):
+        if not self.reaches(entry):
             return None
-        return self._counts(entry) <= self.scene.crowd(entry)[entry.slot]
+        return self._counts(entry) <= self._crowd(entry)[entry.slot]
 
     def covers(self, entry: Entry) -> bool:
         return entry.pod.owner is not None and entry.pod.owner.kind in _OWNERS and super().covers(entry)
 
+    def _crowd(self, entry: Entry) -> Counter[int]:
+        return self.scene.crowd(controller_of(entry.pod))
+
     def _counts(self, entry: Entry) -> Numbers:
-        crowd, counts = self.scene.crowd(entry), np.zeros(self.scene.nodes.size, np.int64)
+        crowd, counts = self._crowd(entry), np.zeros(self.scene.nodes.size, np.int64)
         counts[list(crowd)] = list(crowd.values())
         return counts

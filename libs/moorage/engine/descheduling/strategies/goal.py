@@ -15,6 +15,7 @@ from moorage.engine.entries import Entry
 from moorage.engine.rules.node_affinity import matching
 from moorage.model.policies import Policy, Profile, Strategy
 from moorage.model.selectors import matches
+from moorage.model.symptoms import Trait
 
 Settings = TypeVar("Settings", bound=Strategy, covariant=True)
 
@@ -96,6 +97,12 @@ class Goal(Generic[Settings]):
             and scope.owner_kinds.admit(pod.owner.kind if pod.owner else "")
             and matches(scope.labels, pod.labels)
         )
+
+    def reaches(self, entry: Entry) -> bool:
+        """Whether the evictor's selectors let it move such a pod too."""
+        evictor, pod = self.profile.evictor, entry.pod
+        selected = matches(evictor.labels, pod.labels) or bool(pod.traits & Trait.EVICTABLE)
+        return selected and self.covers(entry) and matches(evictor.namespace_labels, self.scene.namespace_labels(pod))
 
     def node_of(self, entry: Entry) -> str:
         return entry.pod.node or self.scene.nodes.names[entry.slot]

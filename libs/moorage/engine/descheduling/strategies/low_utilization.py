@@ -12,7 +12,7 @@ from moorage.engine.descheduling.policies import reading_of
 from moorage.engine.descheduling.scene import Scene, eviction_order
 from moorage.engine.descheduling.strategies.goal import Goal, Tier, Wish
 from moorage.engine.entries import Entry
-from moorage.model.policies import LowNodeUtilization, Percentages, Policy, Profile
+from moorage.model.policies import LowNodeUtilization, Percentages, Policy, Profile, Usage
 
 
 class Relief(Goal[LowNodeUtilization]):
@@ -24,10 +24,11 @@ class Relief(Goal[LowNodeUtilization]):
         super().__init__(scene, policy, profile, settings, number)
         self._meter, self._per_node = Meter(scene), settings.per_node
         if gauge := settings.gauge:
-            usage = reading_of(scene.state, gauge, scene.now_ms)
-            self._meter = MeasuredMeter(scene, usage, bool(gauge.url))
-            if usage is None or usage.error:
-                self.note = f"no usage from {gauge.key}: {usage.error if usage else 'there is no recent reading'}"
+            usage = reading_of(scene.state, gauge, scene.now_ms) or Usage("", 0, error="there is no recent reading")
+            slots = np.flatnonzero(scene.ready).tolist() if settings.deviation else scene.slots
+            self._meter = MeasuredMeter(scene, usage, bool(gauge.url), slots)
+            if usage.error:
+                self.note = f"no usage from {gauge.key}: {usage.error}"
             if gauge.url and self._per_node is None:
                 self._per_node = 1
         self._receivers = scene.only([])
@@ -38,6 +39,7 @@ class Relief(Goal[LowNodeUtilization]):
 
     def candidates(self) -> Iterator[Sequence[Entry]]:
         scene, meter = self.scene, self._meter
+        meter.distrust_recent_moves()
         self._receivers = self._underused() & ~scene.emptied
         excess = np.max([meter.percent(name) - bound for name, bound in self._highs], axis=0)
         overused = [slot for slot in scene.slots if meter.known[slot] and excess[slot] > 0 and self.area[slot]]

@@ -57,7 +57,7 @@ class PreferredNodeAffinity(Goal[RemovePodsViolatingNodeAffinity]):
         return Wish(reason, weights > weights[entry.slot], -weights)
 
     def guard(self, entry: Entry) -> Mask | None:
-        if not (entry.shape.spec.nodes.preferred and self.covers(entry)):
+        if not (entry.shape.spec.nodes.preferred and self.reaches(entry)):
             return None
         weights = self._weights(entry.shape.spec.nodes)
         no_worse: Mask = weights >= weights[entry.slot]

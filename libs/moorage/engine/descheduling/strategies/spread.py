@@ -89,7 +89,7 @@ class HardSpread(Goal[RemovePodsViolatingTopologySpreadConstraint]):
             for spread in self._declared(shape) if shape.spec.spread else ():
                 key = (shape.kin.namespace, spread, shape.spec.spread, shape.spec.nodes)
                 found.setdefault(key, _Constraint(shape, spread)).pods.extend(entries)
-        return [each for each in found.values() if any(map(self.covers, each.pods))]
+        return [each for each in found.values() if any(map(self.reaches, each.pods))]
 
     @cached_property
     def _by_anchor(self) -> dict[Mark, list[_Constraint]]:
@@ -123,7 +123,7 @@ def _skew(domains: Domains, counts: Numbers) -> int:
 def _harmless(domains: Domains, counts: Numbers, spread: Spread, slot: int) -> Mask:
     """The nodes where a lifted pod leaves the constraint met, or no less even than it was."""
     if not len(domains.eligible):
-        return domains.of_eligible_node == 0
+        return np.ones(len(domains.of_node), np.bool_)
     among, home = counts[domains.eligible], domains.of_eligible_node[slot]
     lowest, highest = among.min(), among.max()
     floors = lowest + ((counts == lowest) & (np.count_nonzero(among == lowest) == 1))

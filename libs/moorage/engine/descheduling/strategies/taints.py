@@ -57,7 +57,7 @@ class SoftTaints(HardTaints):
         return wish and Wish(wish.reason, self._clear(entry), unmet="every node has such a taint")
 
     def guard(self, entry: Entry) -> Mask | None:
-        if not (any(self._relevant) and self.covers(entry)) or self._offending(entry):
+        if not (any(self._relevant) and self.reaches(entry)) or self._offending(entry):
             return None
         return self._clear(entry)
 

@@ -4,7 +4,6 @@ python -m tests.benchmarks.descheduler [--nodes 5000] [--pods 150000] [--profile
 """
 
 import cProfile
-import gc
 import pstats
 import random
 import time
@@ -28,6 +27,7 @@ from moorage.model.settings import Settings
 from moorage.model.symptoms import Containers, Symptoms
 from moorage.offline.log import VirtualLog
 from moorage.offline.scenario import Scenario
+from moorage.runtime.collector import tune_garbage_collector
 from tests.support import records as r
 
 NAMESPACES = 100
@@ -107,7 +107,7 @@ def timed(work):
 @click.option("--pods", default=150_000)
 @click.option("--profile", is_flag=True)
 def main(nodes, pods, profile):
-    gc.set_threshold(100_000, 50, 100)
+    tune_garbage_collector()
     log = VirtualLog(Scenario(r.START_MS, Settings(), cluster(nodes, pods)))
     engine = log.engine
     if profile:

@@ -98,4 +98,5 @@ class SavedMoves(Record, frozen=True, tag="moves"):
     last_number: int
     pass_ms: int
     pass_digest: int
-    reported: list[tuple[str, int]]
+    revisions: dict[str, int]
+    reported: dict[str, tuple[int, bool]]

@@ -10,7 +10,7 @@ _ENGINE_WORDS = """root default recovery yunikorn moorage scheduler autogen uniq
 _KUBERNETES_WORDS = """kubernetes k8s io topology zone region hostname node unschedulable failure domain beta scheduling
     x volcano sh metadata cpu memory pods ephemeral storage hugepages 2mi 1gi nvidia amd com gpu metrics metricresource
     replicaset statefulset daemonset replicationcontroller job configmap descheduler file pending running succeeded
-    failed unknown ready podscheduled podreadytostartcontainers initialized containersready"""
+    failed unknown ready podscheduled podreadytostartcontainers initialized containersready spark role ray type is"""
 _CEL_NAMES = """device driver attributes capacity cel bind has in null size contains startsWith endsWith matches
     lowerAscii upperAscii compareTo isGreaterThan isLessThan isInteger asInteger asApproximateFloat add sub sign major
     minor patch exists exists_one all map filter orValue hasValue value int double string bool"""

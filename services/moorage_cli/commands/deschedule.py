@@ -1,7 +1,6 @@
 """`moorage deschedule`"""
 
 import asyncio
-import gc
 from pathlib import Path
 
 import click
@@ -20,6 +19,7 @@ from moorage.offline.log import engine_of
 from moorage.offline.manifests import scenario_of
 from moorage.offline.scenario import Scenario
 from moorage.runtime.clock import now_ms
+from moorage.runtime.collector import tune_garbage_collector
 from moorage_cli.commands.scheduler_core import settings_options
 from moorage_cli.options import kubeconfig_option, namespace_option, output_option
 from moorage_cli.service_options import bus_options
@@ -57,7 +57,7 @@ def command(
         raise click.UsageError("give --dry-run; the service `moorage descheduler` makes the moves")
     if more_paths and not paths:
         raise click.UsageError("name files with --file")
-    gc.set_threshold(100_000, 50, 100)
+    tune_garbage_collector()
     if paths:
         scenario = scenario_of(read_documents([*paths, *more_paths]), settings, now_ms())
         for note in scenario.notes:

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from msgspec.structs import replace
 
 from moorage.engine.descheduling.journal import MAX_OPEN_MOVES
-from moorage.engine.descheduling.policies import digest, in_force, report_changes
+from moorage.engine.descheduling.policies import in_force, report_changes, revision_of
 from moorage.engine.descheduling.scene import workload_behind
 from moorage.engine.entries import Entry
 from moorage.engine.fold.occupancy import LEAVING_FOR_MS
@@ -61,8 +61,8 @@ def observe(state: State, frame: Observed, gone: list[str], known_serial: int) -
         _follow_pods(state, [*gone, *(pod.key for pod in frame.objects)], known_serial)
     if frame.kind in (Kind.POLICIES, Kind.PRIORITY_CLASSES) or frame.listing:
         report_changes(state)
-        if frame.kind is Kind.POLICIES and (frame.listing or gone):
-            current = {(policy.key, digest(policy)) for policy in in_force(state)}
+        if frame.kind is Kind.POLICIES and (frame.objects or gone):
+            current = {(policy.key, revision_of(state, policy)) for policy in in_force(state)}
             waiting = (move for move in journal.open.values() if not move.started)
             journal.void = {
                 each.batch for each in waiting if (each.proposal.policy, each.proposal.revision) not in current

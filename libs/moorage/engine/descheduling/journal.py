@@ -22,8 +22,10 @@ class Journal:
         self.pass_ms = 0
         self.pass_digest = 0
         """Of the policies that the last pass was planned with."""
-        self.reported: dict[str, int] = {}
-        """A digest of what each policy's status was last told."""
+        self.revisions: dict[str, int] = {}
+        """The position at which each policy last changed."""
+        self.reported: dict[str, tuple[int, bool]] = {}
+        """The revision that each policy's status speaks of, and whether it had a fault."""
 
         self.lines: dict[str, list[int]] = {}
         """Each workload's moves. Only the first can be under way."""
@@ -99,13 +101,15 @@ class Journal:
             self.last_number,
             self.pass_ms,
             self.pass_digest,
-            sorted(self.reported.items()),
+            dict(self.revisions),
+            dict(self.reported),
         )
 
     def restore(self, saved: SavedMoves) -> None:
         for move in saved.open:
             self.add(move)
-        self.due, self.void, self.reported = set(saved.due), set(saved.void), dict(saved.reported)
+        self.due, self.void = set(saved.due), set(saved.void)
+        self.revisions, self.reported = dict(saved.revisions), dict(saved.reported)
         self.past.extend(saved.past)
         self.wariness = {each.workload: each for each in saved.wariness}
         self.last_number, self.pass_ms, self.pass_digest = saved.last_number, saved.pass_ms, saved.pass_digest

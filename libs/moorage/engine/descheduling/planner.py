@@ -11,7 +11,15 @@ from moorage.engine.books.nodes import NOWHERE
 from moorage.engine.descheduling.destinations import find_destination
 from moorage.engine.descheduling.journal import MAX_OPEN_MOVES
 from moorage.engine.descheduling.meters import Meter
-from moorage.engine.descheduling.policies import NEEDED_KINDS, all_policies, digest, fault_of, in_force, pass_digest
+from moorage.engine.descheduling.policies import (
+    NEEDED_KINDS,
+    all_policies,
+    digest,
+    fault_of,
+    in_force,
+    pass_digest,
+    revision_of,
+)
 from moorage.engine.descheduling.protections import protection, replacement_refused, too_few_replicas
 from moorage.engine.descheduling.scene import Scene
 from moorage.engine.descheduling.strategies.catalogue import AnyGoal, goals_of
@@ -128,7 +136,7 @@ class _Planner:
                     scene.crowd(move.workload)[slot] += 1
 
     def _serve(self, goal: AnyGoal, most_searches: int) -> None:
-        revision, limit = digest(goal.policy), goal.policy.limits.total
+        revision, limit = revision_of(self._state, goal.policy), goal.policy.limits.total
         hopeless: set[object] = set()
         self._searches_in_vain = 0
         for batch in self._rotated(goal):

@@ -23,6 +23,10 @@ def in_force(state: State) -> list[Policy]:
     return [policy for policy in all_policies(state) if policy.profiles and not fault_of(state, policy)]
 
 
+def revision_of(state: State, policy: Policy) -> int:
+    return state.moves.revisions.get(policy.key, 0)
+
+
 def fault_of(state: State, policy: Policy) -> str:
     for profile in policy.profiles:
         evictor = profile.evictor
@@ -67,6 +71,6 @@ def report_changes(state: State) -> None:
     before, state.moves.reported = state.moves.reported, {}
     for policy in all_policies(state):
         report = ReportPolicy(policy.source, fault_of(state, policy), policy.warning)
-        state.moves.reported[policy.key] = digest(report)
+        state.moves.reported[policy.key] = (revision_of(state, policy), bool(report.error))
         if state.moves.reported[policy.key] != before.get(policy.key):
             state.outbox.append(report)

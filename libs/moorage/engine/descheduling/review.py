@@ -5,7 +5,7 @@ from heapq import nsmallest
 
 from moorage.engine.books.nodes import NOWHERE
 from moorage.engine.descheduling.following import room_for
-from moorage.engine.descheduling.policies import NEEDED_KINDS, digest, fault_of
+from moorage.engine.descheduling.policies import NEEDED_KINDS, fault_of, revision_of
 from moorage.engine.descheduling.protections import protection, replacement_refused
 from moorage.engine.descheduling.scene import Scene
 from moorage.engine.descheduling.strategies.catalogue import AnyGoal, goals_of
@@ -47,7 +47,11 @@ def review_moves(run: Pass) -> None:
         if barred := state.rivals.descheduling_barred:
             run.decisions.append(Review(batch, Ruling.DROP, why=barred))
             continue
-        if not isinstance(policy, Policy) or digest(policy) != moves[0].proposal.revision or fault_of(state, policy):
+        if (
+            not isinstance(policy, Policy)
+            or revision_of(state, policy) != moves[0].proposal.revision
+            or fault_of(state, policy)
+        ):
             run.decisions.append(Review(batch, Ruling.DROP, why=_OUTDATED))
             continue
         with state.books.trial():

@@ -14,6 +14,7 @@ from moorage.model.decisions import SetGroupPhase
 from moorage.model.gangs import GroupApi, PodGroup
 from moorage.model.nodes import Node
 from moorage.model.objects import ClusterObject, Kind
+from moorage.model.policies import Policy
 from moorage.model.queues import DEFAULT_QUEUE_CONFIG, ConfigUpdate
 
 
@@ -29,6 +30,8 @@ def put_object(state: State, kind: Kind, item: ClusterObject) -> None:
             _namespace_changed(state, item, before)
         case ConfigUpdate():
             fold_config(state, item)
+        case Policy():
+            state.moves.revisions[item.key] = state.position
         case PodGroup():
             gangs.group_changed(state, item.ref)
             # Volcano's operators create no pods until the group is admitted. Quotas are applied to the pods.
@@ -72,6 +75,8 @@ def remove_object(state: State, kind: Kind, key: str) -> None:
             state.roster = None
         case ConfigUpdate():
             fold_config(state, ConfigUpdate(DEFAULT_QUEUE_CONFIG))
+        case Policy():
+            state.moves.revisions.pop(key, None)
         case PodGroup():
             gangs.group_changed(state, item.ref)
     for provisioner in state.books.provisioners:

@@ -74,6 +74,8 @@ def test_with_a_given_nats_it_starts_none_and_its_children_die_with_it(cluster, 
             f"--nats-url={nats.url}",
             "--without=watcher",
             "--without=binder",
+            "--without=console",
+            "--without=descheduler",
         ]
         # scheduler-core is the second service, so its port is the second.
         with started(tmp_path, "run", *options, f"--metrics-port={port - 1}") as run:

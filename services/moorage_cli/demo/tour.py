@@ -61,11 +61,13 @@ def _show_placing(console: Console, plane: ControlPlane, moorage: Process) -> No
     with Live(console=console, auto_refresh=False) as live:
         while time.monotonic() < deadline:
             moorage.check()
-            objects = json.loads(_kubectl(plane, "get", "pods,jobs", "--output=json"))["items"]
+            objects = json.loads(_kubectl(plane, "get", "jobs,deployments,pods", "--output=json"))["items"]
             pods = [item for item in objects if item["kind"] == "Pod"]
             live.update(_table(pods), refresh=True)
             jobs_done = all("completionTime" in item["status"] for item in objects if item["kind"] == "Job")
-            if jobs_done and all(pod["status"].get("conditions") for pod in pods):
+            replicas = sum(item["spec"]["replicas"] for item in objects if item["kind"] == "Deployment")
+            all_created = sum(pod["status"]["phase"] != "Succeeded" for pod in pods) == replicas
+            if jobs_done and all_created and all(pod["status"].get("conditions") for pod in pods):
                 return
             time.sleep(0.25)
     raise MoorageError(f"the workload was not placed within {PATIENCE_S} s. Moorage's log:\n{moorage.output()}")

@@ -16,7 +16,7 @@ from moorage_sandbox.binaries import fetched
 from tests.support.chart import ROOT
 
 BASE_RECIPE = Path(__file__).with_name("base.Dockerfile")
-BASE_PACKAGES = "base-files,coreutils,dash,sed,wget,python3,python3-pip,nats-server"
+BASE_PACKAGES = "base-files,coreutils,dash,sed,wget,libstdc++6,python3,python3-pip,nats-server"
 BASE = f"moorage-test-base:{sha256(BASE_RECIPE.read_bytes() + BASE_PACKAGES.encode()).hexdigest()[:12]}"
 IMAGE = "moorage-test:latest"
 IMAGES = {

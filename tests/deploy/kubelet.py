@@ -16,6 +16,7 @@ from tests.support.chart import NAMESPACE
 from tests.support.proxy import proxy_to
 
 READY = "sandbox.moorage.io/ready"
+MAX_RESTARTS = 5
 
 
 class NotYet(Exception):
@@ -37,8 +38,10 @@ class DockerKubelet:
         return f"{self.network}-{pod['metadata']['name']}"
 
     def address(self, pod):
-        networks = json.loads(docker("inspect", self.container(pod)).stdout)[0]["NetworkSettings"]["Networks"]
-        return networks[self.network]["IPAddress"]
+        (container,) = json.loads(docker("inspect", self.container(pod)).stdout)
+        if container["RestartCount"] > MAX_RESTARTS:
+            raise RuntimeError(f"{container['Name']} keeps failing: {self.logs()[self.container(pod)][-3000:]}")
+        return container["NetworkSettings"]["Networks"][self.network]["IPAddress"]
 
     def logs(self):
         return {name: docker("logs", name, check=False).stderr for name in sorted(self._started)}

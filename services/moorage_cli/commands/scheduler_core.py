@@ -43,7 +43,7 @@ settings_options = option_group(
         "--node-order",
         type=click.Choice([order.value for order in NodeOrder]),
         default=DEFAULTS.node_order.value,
-        help="Spread pods or pack them, unless queues.yaml says which.",
+        help="Spread pods, pack them, or pack them without stranding GPUs, unless queues.yaml says which.",
     ),
     conflicts=conflicts_option,
     placeholders=option(

@@ -17,6 +17,7 @@ from moorage.engine.rules.resources import copies_that_fit
 from moorage.engine.state import State
 from moorage.engine.waiting.asks import Ask, Cohort
 from moorage.model.bookkeeping import KeepRoom, Purpose, Rank, Room
+from moorage.model.queues import NodeOrder
 from moorage.model.resources import Resources
 from moorage.model.specs import PodSpec
 
@@ -101,6 +102,9 @@ def pretend_freed(state: State, parts: Sequence[Part], rows: Mask) -> Iterator[N
     lacking = sum(np.clip(1 - nodes.free[name] / amount, 0, 1) for name, amount in requests) / max(len(requests), 1)
     closeness = np.asarray(FULL_SCORE * (1 - lacking)).astype(np.int64) << RANK_BITS
     with state.books.trial():
+        if nodes.order is NodeOrder.GPU:
+            state.books.on_rollback(setattr, nodes, "order", nodes.order)
+            nodes.order = NodeOrder.BINPACKING
         state.books.on_rollback(np.copyto, nodes.merit, nodes.merit.copy())
         nodes.merit[:] = (closeness + nodes.merit % (1 << RANK_BITS)) * nodes.present
         for name, amounts in roster.per_node(rows, names).items():

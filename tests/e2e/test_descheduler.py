@@ -154,7 +154,10 @@ def test_each_strategy_moves_pods_to_where_it_planned(api, sandbox, stack, nats,
     assert dry_run("--kubeconfig", sandbox.kubeconfig, "--policy", trial)["moves"]
     assert evictions(api) == []
     eventually(lambda: len(pods_of(api, "failed")) == 2 and ready_on(api, "failed"))
-    api.create_all(maps)
+    # Each change of policy starts a pass, and PodLifeTime must get only one.
+    api.create(maps[1])
+    eventually(lambda: evictions(api))
+    api.create(maps[0])
 
     eventually(lambda: len(evictions(api)) >= len(planned))
     for name, pool in pools.items():

@@ -12,6 +12,7 @@ from tests.support import records as r
 from tests.support.browser import chromium, drawn, visit
 from tests.support.scripted import Script, console_on
 from tests.support.small_cluster import MARKUP
+from tests.support.waiting import eventually
 
 expect.set_options(timeout=60_000)
 
@@ -47,6 +48,7 @@ def page(browser):
     page = browser.new_page()
     page.set_default_timeout(60_000)
     faults = []
+    page.on("requestfailed", lambda request: print(request.url, request.failure))
     page.on("pageerror", faults.append)
     page.on("dialog", lambda dialog: (faults.append(dialog.message), dialog.dismiss()))
     page.on("console", lambda message: message.type == "error" and faults.append(message.text))
@@ -104,6 +106,7 @@ def test_the_queue_tree_folds_and_its_address_restores_it(page, console):
     page.get_by_label("Fold or unfold root.ml").click()
     expect(rows(page).locator(".name")).to_have_text(["root", "batch", "ml", "web"])
     page.reload()
+    drawn(page)
     expect(rows(page).locator(".name")).to_have_text(["root", "batch", "ml", "web"])
     page.get_by_label("Filter by path").press_sequentially("TRAIN")
     expect(rows(page).locator(".name")).to_have_text(["root", "ml", "training"])
@@ -157,9 +160,11 @@ def test_a_page_on_another_port_can_link_to_the_console_but_not_read_it(browser,
         page = browser.new_page()
         page.goto(f"http://127.0.0.1:{other.server_port}/")
         read = "([url, mode]) => fetch(url, {mode}).then(() => true, () => false)"
-        assert page.evaluate(read, [page.url, "cors"])
+        eventually(lambda: page.evaluate(read, [page.url, "cors"]))
         assert not any(page.evaluate(read, [f"{console.url}/ws/v1/partitions", mode]) for mode in ("cors", "no-cors"))
         page.click("a")
+        page.wait_for_url(f"{console.url}/**")
+        drawn(page)
         expect(page.locator("h1")).to_have_text("Queues")
         page.close()
         other.shutdown()

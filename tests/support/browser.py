@@ -1,6 +1,7 @@
 """The system's Chromium, driven by Playwright."""
 
 import shutil
+import warnings
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -27,6 +28,14 @@ def visit(page, url, address):
 
 
 def drawn(page):
+    # Chromium drops requests in flight when any network interface changes, as when a container starts. The UI repeats
+    # its own requests, but not those for its scripts.
+    page.wait_for_load_state()
+    for _ in range(3):
+        if page.locator("#app > *").count():
+            break
+        warnings.warn(f"the scripts of {page.url} did not load", stacklevel=2)
+        page.reload()
     page.wait_for_selector(f".page[data-address={_quoted(page.evaluate('location.hash'))}]")
 
 

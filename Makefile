@@ -18,8 +18,9 @@ demo: setup
 test: setup chromium promtool mmdebstrap
 	$(BIN)/pytest $(ARGS)
 
-chaos: setup
+chaos: setup mmdebstrap
 	$(BIN)/pytest tests/e2e/test_faults.py -m "" --verbose $(ARGS)
+	$(BIN)/pytest tests/deploy -m chaos --verbose
 
 # 250 pods for each seed.
 SEEDS ?= 0:200

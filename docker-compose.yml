@@ -19,7 +19,15 @@ x-service: &service
     MOORAGE_NATS_TOKEN: ${MOORAGE_NATS_TOKEN:-}
   stop_grace_period: 15s
   healthcheck:
-    test: [CMD, python, -ISc, "from urllib.request import *; build_opener(ProxyHandler({})).open('http://127.0.0.1:9090/readyz')"]
+    test:
+      - CMD
+      - python
+      - -ISc
+      - |
+        import socket
+        link = socket.create_connection(("127.0.0.1", 9090))
+        link.sendall(b"GET /readyz HTTP/1.0\r\n\r\n")
+        assert b" 200 " in (answer := link.recv(4096)), answer
     interval: 5s
     start_period: 2m
   depends_on:
@@ -100,14 +108,16 @@ services:
       - --port=6443
       - --export=/shared/for-host=https://127.0.0.1:${MOORAGE_API_PORT:-6443}
       - --export=/shared/kubeconfig=https://sandbox:6443
+      - --export=/tmp/ready
     # Each start is a new cluster with new credentials.
     restart: "no"
     shm_size: 2g
     volumes: ["shared:/shared"]
     ports: ["127.0.0.1:${MOORAGE_API_PORT:-6443}:6443"]
     healthcheck:
-      test: [CMD, kubectl, get, --raw=/readyz]
-      interval: 3s
+      # Written once the cluster is up. If one of its servers dies, the container exits.
+      test: [CMD, test, -f, /tmp/ready]
+      interval: 2s
       start_period: 5m
 
   # Installs the CRD, and gives the kubeconfig to the owner of this file. Only root can do that.
@@ -115,7 +125,7 @@ services:
     <<: *confined
     image: ${MOORAGE_SANDBOX_IMAGE:-moorage-sandbox:local}
     pull_policy: never
-    user: "0"
+    user: "0:0"
     cap_add: [CHOWN, DAC_OVERRIDE]
     entrypoint:
       - sh

@@ -31,6 +31,7 @@ RUN cd /tmp/fetch \
     && cd cache && mkdir /opt/cache \
     && for each in .complete bin/etcd bin/kube-apiserver bin/kube-controller-manager bin/kubectl; do \
         cp --link --parents moorage/kubernetes-*/$each /opt/cache || exit; done \
+    && chmod a+rx /opt/cache/moorage \
     && ln -s /opt/cache/moorage/kubernetes-*/bin/kubectl /opt/moorage/bin/ \
     && install -d -o 65532 /shared \
     && cd / && rm -r /tmp/fetch

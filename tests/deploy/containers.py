@@ -37,6 +37,11 @@ def docker(*arguments, env=None, check=True):
     return run("docker", *arguments, env=IMAGES | {"DOCKER_CONFIG": str(_with_plugins())} | (env or {}), check=check)
 
 
+def gateway_of(network):
+    """The host's own address on it."""
+    return docker("network", "inspect", "--format={{(index .IPAM.Config 0).Gateway}}", network).stdout.strip()
+
+
 @cache
 def build_images():
     """Docker's own cache makes this quick while the lock file stays the same."""

@@ -11,7 +11,7 @@ from contextlib import contextmanager
 
 import urllib3
 
-from tests.deploy.containers import docker
+from tests.deploy.containers import docker, gateway_of
 from tests.support.chart import NAMESPACE
 from tests.support.proxy import proxy_to
 
@@ -156,9 +156,9 @@ def docker_kubelet(plane, api, folder):
     network = f"moorage-test-{secrets.token_hex(4)}"
     docker("network", "create", "--internal", network)
     try:
-        addresses = json.loads(docker("network", "inspect", network).stdout)[0]["IPAM"]["Config"][0]
-        with proxy_to(int(plane.url.rpartition(":")[2]), addresses["Gateway"]) as proxy:
-            yield DockerKubelet(api, network, (addresses["Gateway"], proxy.port), folder)
+        host = gateway_of(network)
+        with proxy_to(int(plane.url.rpartition(":")[2]), host) as proxy:
+            yield DockerKubelet(api, network, (host, proxy.port), folder)
     finally:
         if containers := docker("ps", "--all", "--quiet", f"--filter=label={network}").stdout.split():
             docker("rm", "--force", "--volumes", *containers)

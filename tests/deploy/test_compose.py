@@ -12,7 +12,8 @@ import pytest
 import urllib3
 
 from moorage.local.scratch import reserved_port
-from tests.deploy.containers import IMAGE, build_images, docker
+from moorage_cli.main import MOORAGE
+from tests.deploy.containers import IMAGE, build_images, docker, gateway_of, run
 from tests.deploy.scenarios import schedule_and_deschedule
 from tests.support import manifests as m
 from tests.support.api import Api
@@ -26,7 +27,8 @@ SCALED = ("watcher", "scheduler-core", "binder", "descheduler", "admission", "co
 
 class Project:
     def __init__(self, files, env):
-        self._options = [f"--project-name=moorage-test-{secrets.token_hex(4)}", *(f"--file={file}" for file in files)]
+        self.name = f"moorage-test-{secrets.token_hex(4)}"
+        self._options = [f"--project-name={self.name}", *(f"--file={file}" for file in files)]
         self._env = env
 
     def __call__(self, *arguments, check=True):
@@ -50,7 +52,9 @@ def project(folder, *variants, **env):
     with reserved_port() as api_port, reserved_port() as console_port:
         ports = {"MOORAGE_API_PORT": str(api_port), "MOORAGE_CONSOLE_PORT": str(console_port)}
         files = ["docker-compose.yml", *(f"deploy/compose/{variant}.yml" for variant in variants)]
-        stack = Project(files, ports | {"MOORAGE_OUTPUT": str(folder), "MOORAGE_USER": str(os.getuid())} | env)
+        stack = Project(
+            files, ports | {"MOORAGE_OUTPUT": str(folder), "MOORAGE_USER": f"{os.getuid()}:{os.getgid()}"} | env
+        )
         try:
             yield stack
         except AssertionError as error:
@@ -67,8 +71,7 @@ def api_from(kubeconfig):
     return Api(SimpleNamespace(url=cluster["server"], admin_token=token, tls=tls))
 
 
-def test_the_scaled_stack_schedules_and_deschedules_and_its_recording_can_be_browsed(tmp_path):
-    recording = tmp_path / "recording"
+def test_the_scaled_stack_schedules_and_deschedules(tmp_path):
     with project(tmp_path) as stack:
         stack.up(*(f"--scale={service}=2" for service in SCALED))
         containers = stack.containers()
@@ -81,22 +84,29 @@ def test_the_scaled_stack_schedules_and_deschedules_and_its_recording_can_be_bro
         api = api_from(tmp_path / "kubeconfig")
         schedule_and_deschedule(api)
         assert "<title>" in stack.console("/")
-        stack("exec", "console", "moorage", "record", "--to=/tmp/recording")
-        encoded = stack("exec", "--no-TTY", "console", "base64", "/tmp/recording")
-        recording.write_bytes(base64.b64decode(encoded))
 
+
+@pytest.mark.chaos
+def test_a_recording_can_be_browsed(tmp_path):
+    manifests, recording = tmp_path / "cluster.json", tmp_path / "recording"
+    manifests.write_text(json.dumps([m.node("old"), m.node("new"), m.pod("pod")]))
+    run(*MOORAGE, "simulate", manifests, f"--record={recording}")
     with project(tmp_path, "replay", MOORAGE_RECORDING=str(recording)) as stack:
         stack.up()
         assert sorted(each["Service"] for each in stack.containers()) == ["console", "gateway", "nats"]
-        assert {"old", "new"} < {node["nodeID"] for node in json.loads(stack.console("/ws/v1/partition/default/nodes"))}
+        assert {"old", "new"} == {
+            node["nodeID"] for node in json.loads(stack.console("/ws/v1/partition/default/nodes"))
+        }
 
 
+@pytest.mark.chaos
 def test_the_stack_schedules_an_existing_cluster(cluster, api, tmp_path):
-    bridge = json.loads(docker("network", "inspect", "bridge").stdout)[0]["IPAM"]["Config"][0]["Gateway"]
-    with proxy_to(int(cluster.plane.url.rpartition(":")[2]), bridge) as proxy:
-        credentials = {"token": cluster.plane.admin_token}
-        kubeconfig = cluster.plane.write_kubeconfig(credentials, tmp_path / "config", f"https://{bridge}:{proxy.port}")
-        with project(tmp_path, "cluster", MOORAGE_KUBECONFIG=str(kubeconfig), MOORAGE_NATS_TOKEN="secret") as stack:
+    kubeconfig, credentials = tmp_path / "config", {"token": cluster.plane.admin_token}
+    with project(tmp_path, "cluster", MOORAGE_KUBECONFIG=str(kubeconfig), MOORAGE_NATS_TOKEN="secret") as stack:
+        stack("up", "--detach", "nats")
+        host = gateway_of(f"{stack.name}_default")
+        with proxy_to(int(cluster.plane.url.rpartition(":")[2]), host) as proxy:
+            cluster.plane.write_kubeconfig(credentials, kubeconfig, f"https://{host}:{proxy.port}")
             stack("up", "--detach", "watcher", "scheduler-core", "binder")
             api.apply(m.node("node"), m.pod("pod"))
             eventually(lambda: api.node_of("pod") == "node", timeout=200)

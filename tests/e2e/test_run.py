@@ -116,6 +116,7 @@ def test_the_demo_places_its_workload_and_ctrl_c_leaves_nothing(tmp_path):
         output = demo.output()
         assert output.count("1 cache") == 6
         assert "waits: 0/6 nodes are available" in " ".join(output.split())
+        assert "anti-affinity" in output
         kubeconfig = Path(output.split("KUBECONFIG=")[1].split()[0])
         assert kubeconfig.exists()
         console = Client(URL(output.split("The console is at ")[1].split()[0]).port)

@@ -39,7 +39,7 @@ def tour() -> NoReturn:
         with Process("moorage run", argv, log=plane.folder / "moorage.log") as moorage:
             console.print(f"Starting Moorage and submitting {WORKLOAD}")
             console.print(_kubectl(plane, "apply", f"--filename={WORKLOAD}"))
-            _show_placing(console, plane, moorage)
+            _show_placing(plane, moorage)
             console.print(
                 f"\nThe console is at {ConsoleOptions(port=port).url}\n"
                 "\nThe cluster stays up. In another terminal:\n\n"
@@ -56,9 +56,9 @@ def tour() -> NoReturn:
             watch_over([moorage, nats, *plane.processes])
 
 
-def _show_placing(console: Console, plane: ControlPlane, moorage: Process) -> None:
+def _show_placing(plane: ControlPlane, moorage: Process) -> None:
     deadline = time.monotonic() + PATIENCE_S
-    with Live(console=console, auto_refresh=False) as live:
+    with Live(auto_refresh=False) as live:
         while time.monotonic() < deadline:
             moorage.check()
             objects = json.loads(_kubectl(plane, "get", "jobs,deployments,pods", "--output=json"))["items"]

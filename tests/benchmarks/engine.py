@@ -2,6 +2,7 @@
 
 import gc
 import random
+import resource
 import time
 
 import click
@@ -179,6 +180,7 @@ def main(workloads, nodes, pods, order, pass_size):
         else:
             click.echo(f"{name:<20}{placing(name, nodes, pods, NodeOrder(order), pass_size)}")
         gc.collect()
+    click.echo(f"peak memory {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024:,.0f} MiB")
 
 
 if __name__ == "__main__":

@@ -93,7 +93,8 @@ def test_invariants_hold_under_faults_and_the_cluster_settles(seed):
 
 
 def check_nothing_is_left(world):
-    for uid in [uid for uid, pod in world.pods.items() if pod.terminating or pod not in world.placeholders()]:
+    ours_to_remove = [pod for pod in world.placeholders() if pod.scheduler == "moorage" and not pod.terminating]
+    for uid in [uid for uid, pod in world.pods.items() if pod not in ours_to_remove]:
         world.remove(Kind.PODS, uid)
     state = world.run(70).engine.state
     world.fail_over()

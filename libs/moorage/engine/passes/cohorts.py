@@ -62,7 +62,8 @@ class CohortTurns:
                 if blocked is not None or particulars.placeholder:
                     return placed, blocked or ""
         placed, blocker = self._place_freely(cohort, entries, placed, areas, 0)
-        if placed < len(entries) and (yielding := holds.yielding_to(entries[placed].rank)):
+        yielding = holds.yielding_to(entries[placed].rank) if placed < len(entries) else []
+        if yielding and (blocker or (cohort.shape, len(yielding)) not in run.unfit):
             with holds.lifted(yielding):
                 placed, blocker = self._place_freely(cohort, entries, placed, areas, len(yielding))
         if placed and holds.earmarks:

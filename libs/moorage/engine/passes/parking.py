@@ -11,6 +11,7 @@ from moorage.model.decisions import Prepare, Wait, Waiting
 
 _RETRY_MS = (1_000, 60_000)
 """A safety net behind waking, and the pace at which messages are refreshed. It grows with the time waited."""
+_RETRY_MS_PER_ASK = 2
 _PROMPT_RETRY_MS = 5_000
 _REPEAT_AFTER_MS = 300_000
 _NUMBERS = re.compile(r"\d+")
@@ -21,6 +22,11 @@ def park(run: Pass, ask: Ask, blocker: str, no_later_than_ms: int = 0, guarded: 
     retry_ms = run.now_ms + min(max(waited_ms // 2, _RETRY_MS[0]), _RETRY_MS[1])
     if no_later_than_ms > run.now_ms:
         retry_ms = min(retry_ms, no_later_than_ms)
+    # However many wait, their retries take a small share of the core. The first of each kind keeps its time.
+    kind = (ask.app.queue, blocker, ask.rank[0])
+    if kind in run.fruitless:
+        retry_ms = max(retry_ms, run.now_ms + len(run.state.agenda.asks) * _RETRY_MS_PER_ASK)
+    run.fruitless.add(kind)
     run.decisions.append(Park(ask.id, blocker, retry_ms, guarded))
 
 

@@ -31,7 +31,11 @@ partitions:
   - name: default
     placementrules: [{name: provided}, {name: tag, value: namespace, create: true}]
     queues:
-      - {name: root, submitacl: "*", queues: [{name: small, resources: {max: {vcore: 2}}}]}
+      - name: root
+        submitacl: "*"
+        queues:
+          - {name: small, resources: {max: {vcore: 2}}}
+          - {name: default, properties: {preemption.priority: enabled}}
 """
 SERVICES = ("watcher", "schedulerCore", "binder", "descheduler", "admission", "console", "nats")
 VALUES = {key: {"podAnnotations": {READY: "false"}} for key in SERVICES}
@@ -146,7 +150,7 @@ def test_quotas_gangs_preemption_and_volumes_work(site):
 def test_the_webhook_vouches_for_users(site):
     sue = site.api.as_user("sue", ["system:masters"])
     eventually(lambda: identity_of(sue.create(m.pod("hers"), dryRun="All"))[0] == "sue")
-    assert "bob" in denial(sue.create, m.pod("his", annotations=claiming("bob")))
+    assert "may not set" in denial(sue.create, m.pod("his", annotations=claiming("bob")))
 
 
 async def test_nats_admits_only_the_services_and_each_only_to_its_own_subjects(site):

@@ -65,6 +65,16 @@ def test_its_name_is_left_to_yunikorn_until_it_has_been_gone_for_a_minute():
     assert "theirs" in world.run(10).placements()
 
 
+def test_yunikorns_pods_are_not_preempted_while_it_runs():
+    residents = (theirs("lowest", cpu=2, node="a", priority=-1), r.pod("low", 2, node="a"))
+    world = World(r.node("a"), *residents, r.pod("first", 2, priority=100), rival()).run(100)
+    assert world.placements().keys() == {"lowest", "first"}
+    world.put(r.pod("second", 2, priority=100))
+    assert world.run(100).placements().keys() == {"lowest", "first"}
+    world.remove(Kind.PODS, "rival")
+    assert world.run(70).placements().keys() == {"first", "second"}
+
+
 def test_told_to_take_over_it_does_not_wait():
     world = World(r.node("a"), theirs("theirs"), rival(), settings=Settings(take_over=(Rival.YUNIKORN,)))
     assert world.run().placements() == {"theirs": "a"}

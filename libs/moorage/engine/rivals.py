@@ -48,6 +48,10 @@ class Rivals:
         self.shadow = settings.shadow
         self.served = tuple(name for name in settings.scheduler_names if not self.why_not_served(name))
 
+    def is_theirs(self, pod: Pod) -> bool:
+        """Whether the pod is left to YuniKorn, and so is nobody's victim."""
+        return pod.scheduler == Rival.YUNIKORN and Rival.YUNIKORN in self.respected
+
     def why_not_served(self, scheduler: str) -> str:
         """For one of the names that Moorage was given. Empty if it serves it."""
         return self.why_standing_back(Rival.YUNIKORN) if self.shadow or scheduler == Rival.YUNIKORN else ""

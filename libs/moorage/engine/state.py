@@ -157,7 +157,7 @@ class State:
             queue=entry.app.queue.number if entry.app else FOREIGN,
             priority=entry.shape.priority,
             importance=self.importance(entry),
-            evictable=is_evictable(entry),
+            evictable=is_evictable(entry) and not self.rivals.is_theirs(entry.pod),
             leaving=doom is not None,
             finite=doom is not None or not (entry.endless or entry.pod.terminating),
             budget=self.budgets.numbers[covering[0].key] if covering else 0,

@@ -22,9 +22,12 @@ def follow_rivals(state: State) -> None:
 
 def review_rivals(state: State) -> None:
     """After a change to the settings, the rivals' pods or their timers."""
-    before = state.rivals.served
+    served, respected = state.rivals.served, state.rivals.respected
     settle_rivals(state)
-    if state.rivals.served != before:
+    if state.rivals.respected != respected:
+        state.roster = None
+        state.agenda.activate_all(dict.fromkeys(ask for ask in state.agenda.asks.values() if ask.lot))
+    if state.rivals.served != served:
         readmit_all(state)
         state.rivals.stirred.clear()
 

@@ -232,7 +232,7 @@ class Hunt:
         )
         # Its replacement would draw the asker away from the room that was made for it.
         attracts = any(self._state.books.census.selects(term.pods, entry.shape.kin) for term in self._attractions)
-        if own_gang or attracts or not self._rights.permit(entry):
+        if own_gang or attracts or self._state.rivals.is_theirs(entry.pod) or not self._rights.permit(entry):
             return False
         forced = not self._allowance.permits(entry.pod)
         if forced:

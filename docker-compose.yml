@@ -111,7 +111,6 @@ services:
       - --export=/tmp/ready
     # Each start is a new cluster with new credentials.
     restart: "no"
-    shm_size: 2g
     volumes: ["shared:/shared"]
     ports: ["127.0.0.1:${MOORAGE_API_PORT:-6443}:6443"]
     healthcheck:

@@ -29,6 +29,7 @@ COMMANDS = {
     "deschedule": "Show the moves that one descheduling pass would make.",
     "shadow": "Report where Moorage would have differed from the present scheduler.",
     "nats-credentials": "Generate the passwords and certificate of the chart's NATS servers.",
+    "what-if": "Compare a recording's demand under other queues, policies or nodes.",
     "validate": "Check queue configurations, descheduling policies and workloads' metadata.",
 }
 """A command `a-b` is the `command` of `moorage_cli.commands.a_b`."""

@@ -16,12 +16,15 @@ from moorage.model.objects import ClusterObject, Kind
 from moorage.model.pods import Phase, Pod, Submission
 from moorage.model.results import Action, Outcome, Result
 from moorage.model.storage import VolumeClaim
+from moorage.model.symptoms import USUAL_CONDITIONS
 from moorage.offline import provisioning
 from moorage.offline.budgets import BudgetKeeper
 from moorage.offline.log import VirtualLog
 from moorage.offline.scenario import Change, Course, Scenario
 
 _ENDLESS = Course()
+_HEALTHY = sum(USUAL_CONDITIONS.values())
+_HEIR = "-heir-"
 
 
 @dataclass(slots=True)
@@ -41,6 +44,7 @@ class VirtualCluster:
         self.changes = 0
         """Rises whenever something happens to a pod that is no placeholder, or to another object."""
         self._log = log
+        self._traits = scenario.traits
         self._courses = dict(scenario.courses)
         self._pods = {uid: entry.pod for uid, entry in log.engine.state.pods.items()}
         self._budgets = BudgetKeeper(log, scenario.budget_floors)
@@ -69,7 +73,7 @@ class VirtualCluster:
         self.changes += 1
         for item in change.objects:
             if isinstance(item, Pod):
-                self._apply_to_pod(item)
+                (self._amend if change.amends else self._add)(item)
             else:
                 self._log.put(change.kind, item)
                 self._take_over(item)
@@ -110,12 +114,12 @@ class VirtualCluster:
         elif isinstance(item, VolumeClaim):
             provisioning.provision_at_once(self._log, item)
 
-    def _apply_to_pod(self, pod: Pod) -> None:
-        known = self._pods.get(pod.uid)
-        if known is None:
-            self._put(pod)
-            self._plan_life(pod)
-        elif not known.node:
+    def _add(self, pod: Pod) -> None:
+        self._put(pod)
+        self._plan_life(pod)
+
+    def _amend(self, pod: Pod) -> None:
+        if (known := self._pods.get(pod.uid)) and not (known.node or known.finished):
             self._put(pod)
 
     def _plan_life(self, pod: Pod) -> None:
@@ -144,8 +148,10 @@ class VirtualCluster:
         provisioning.release_claims(self._log, pod)
 
     def _bind(self, pod: Pod, node: str) -> None:
-        now_ms = self._log.now_ms
-        self._put(replace(pod, node=node, phase=Phase.RUNNING, ready=True, started_ms=now_ms))
+        now_ms, traits = self._log.now_ms, self._traits.get(pod.uid, pod.traits) | _HEALTHY
+        self._put(
+            replace(pod, node=node, phase=Phase.RUNNING, ready=True, started_ms=now_ms, steady_ms=now_ms, traits=traits)
+        )
         if not _is_placeholder(pod):
             self.fates.placements[_name(pod)] = node
         if (run_ms := self._courses.get(pod.uid, _ENDLESS).run_ms) is not None:
@@ -192,14 +198,14 @@ class VirtualCluster:
         self._heirs[key := f"{pod.namespace}/{first}"] += 1
         heir = replace(
             unplaced(pod),
-            uid=f"simulated-{next(self._numbers)}",
+            uid=f"{pod.uid.partition(_HEIR)[0]}{_HEIR}{next(self._numbers)}",
             name=first if pod.owner and pod.owner.kind == "StatefulSet" else f"{first}-{self._heirs[key] + 1}",
             created_ms=self._log.now_ms,
         )
         self._first_names[heir.uid] = first
         if course:
             self._courses[heir.uid] = course
-        self._apply_to_pod(provisioning.with_own_claims(self._log, heir))
+        self._add(provisioning.with_own_claims(self._log, heir))
 
     def _create_placeholders(self, order: CreatePlaceholders) -> None:
         group, namespace = order.group, order.owner.namespace
@@ -211,7 +217,16 @@ class VirtualCluster:
 
 
 def unplaced(pod: Pod) -> Pod:
-    return replace(pod, node="", phase=Phase.PENDING, terminating=False, ready=False, started_ms=0, nominated_node="")
+    return replace(
+        pod,
+        node="",
+        phase=Phase.PENDING,
+        terminating=False,
+        ready=False,
+        started_ms=0,
+        nominated_node="",
+        symptoms=None,
+    )
 
 
 def _is_placeholder(pod: Pod) -> bool:

@@ -15,6 +15,7 @@ from moorage.intake.manifests.store import Store, Stored
 from moorage.intake.manifests.workloads import WireWorkload
 from moorage.intake.pods import DEFAULT_SCHEDULER, WirePod
 from moorage.intake.policies.finding import policies_in, readings_in
+from moorage.intake.symptoms import traits_and_symptoms
 from moorage.intake.usage import METRICS_KINDS, usage_in
 from moorage.model.objects import Kind
 from moorage.model.pods import Pod
@@ -51,6 +52,7 @@ def scenario_of(documents: list[Document], settings: Settings, now_ms: int, time
         objects,
         [Change(time_ms, Kind.PODS, list(group)) for time_ms, group in groupby(later, attrgetter("created_ms"))],
         _courses(store, [written[pod.uid] for pod in pods]),
+        {pod.uid: traits_and_symptoms(written[pod.uid].wire)[0] for pod in pods if _waits(pod)},
         {each.wire.metadata.key: each.wire.status.desired_healthy for each in store.all("PodDisruptionBudget")},
         _notes([document for document in manifests.others if not _is_read(document)]),
     )

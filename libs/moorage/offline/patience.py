@@ -27,7 +27,8 @@ class Patience:
         deadline_ms = self._engine.next_deadline_ms()
         if deadline_ms is None or (anyway_ms is not None and anyway_ms <= deadline_ms):
             return anyway_ms
-        if deadline_ms <= self._attentive_until_ms and self._engine.state.agenda.asks:
+        state = self._engine.state
+        if deadline_ms <= self._attentive_until_ms and (state.agenda.asks or state.moves.open):
             return deadline_ms
         ahead = {key: time_ms for key, time_ms in self._milestones() if time_ms > now_ms and key not in self._passed}
         first_ms = min(ahead.values(), default=None)

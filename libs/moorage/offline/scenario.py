@@ -27,6 +27,8 @@ class Change(Struct, frozen=True, gc=False):
     kind: Kind
     objects: list[ClusterObject]
     gone: list[str] = []
+    amends: bool = False
+    """Its pods are later versions, which count only for a pod that still waits."""
 
 
 @dataclass
@@ -38,6 +40,8 @@ class Scenario:
     """In order of time."""
     courses: dict[str, Course] = field(default_factory=dict)
     """By UID. A pod without one runs for ever."""
+    traits: dict[str, int] = field(default_factory=dict)
+    """What the descheduler will see of each waiting pod once it is bound."""
     budget_floors: dict[str, int] = field(default_factory=dict)
     """How many ready pods each disruption budget wants, where that is known."""
     notes: list[str] = field(default_factory=list)

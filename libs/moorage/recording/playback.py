@@ -14,7 +14,8 @@ from moorage.bus.reader import Reader
 from moorage.bus.writers import claim
 from moorage.errors import MoorageError
 from moorage.model.checkpoints import Part, Summary, Work
-from moorage.model.frames import Decided, Reported
+from moorage.model.frames import Decided, Observed, Proposed, Reported
+from moorage.model.objects import Kind
 from moorage.recording.format import Positioned
 from moorage.recording.replay import MAX_EVENTS_HELD
 
@@ -35,11 +36,16 @@ async def play(bus: Bus, start: int, parts: list[Part], frames: Iterable[Positio
         await writer.append(Reported(0, []))
         await _store_at_start(log, [_shifted(part, 1 - start) for part in parts])
     moved = deque([(start, int(bool(parts)))], maxlen=MAX_EVENTS_HELD)
+    revisions: dict[int, int] = {}
     count = 0
     for count, (position, frame) in enumerate(frames, 1):
         if isinstance(frame, Decided):
             frame = replace(frame, position=next((new for old, new in reversed(moved) if old <= frame.position), 0))
+        elif isinstance(frame, Proposed):
+            frame = _revised(frame, revisions)
         moved.append((position, await writer.append(frame)))
+        if isinstance(frame, Observed) and frame.kind is Kind.POLICIES and frame.objects:
+            revisions[position] = moved[-1][1]
         if count % _LOOK_EVERY == 0 and (await log.state()).bytes > limits.frame_bytes * 0.8:
             raise MoorageError(f"the log is full at position {position}; cut a window out with `record --from`")
     return count
@@ -50,6 +56,15 @@ async def _store_at_start(log: Log, parts: list[Part]) -> None:
         while not await reader.read():
             continue
         await store_checkpoint(log, reader.mark, parts)
+
+
+def _revised(frame: Proposed, revisions: dict[int, int]) -> Proposed:
+    """A policy's revision is the position at which it came."""
+    batches = [
+        tuple(replace(each, revision=revisions.get(each.revision, each.revision)) for each in batch)
+        for batch in frame.batches
+    ]
+    return replace(frame, batches=batches)
 
 
 def _shifted(part: Part, by: int) -> Part:

@@ -1,7 +1,6 @@
 """`moorage explain`"""
 
 import asyncio
-import gc
 
 import click
 
@@ -12,6 +11,7 @@ from moorage.engine.explaining.explainer import Explainer, find_pods, is_waiting
 from moorage.errors import MoorageError
 from moorage.model.settings import Settings
 from moorage.runtime.clock import now_ms
+from moorage.runtime.collector import tune_garbage_collector
 from moorage_cli.commands.scheduler_core import settings_options
 from moorage_cli.options import output_option
 from moorage_cli.service_options import bus_options
@@ -33,7 +33,7 @@ def command(names: tuple[str, ...], paths: tuple[str, ...], output: str, bus: Bu
     POD is namespace/name, or a name. Without one, every waiting pod is explained. With --file each is judged alone
     against the bound pods, and the scheduler's settings apply; otherwise the live log is read.
     """
-    gc.set_threshold(100_000, 50, 100)
+    tune_garbage_collector()
     if paths:
         # As in `--file *.yaml`.
         more = [name for name in names if _is_path(name)]

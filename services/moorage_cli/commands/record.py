@@ -1,7 +1,6 @@
 """`moorage record`"""
 
 import asyncio
-import gc
 import signal
 import sys
 from contextlib import ExitStack, suppress
@@ -17,6 +16,7 @@ from moorage.recording.files import STANDARD_STREAM, open_recording
 from moorage.recording.format import Opening
 from moorage.recording.recorder import Order, Recorder
 from moorage.runtime.clock import now_ms
+from moorage.runtime.collector import tune_garbage_collector
 from moorage_cli.service_options import bus_options
 from moorage_cli.times import parse_moment
 from moorage_cli.views.replays import difference_lines
@@ -44,7 +44,7 @@ def command(
     since_ms, until_ms = _time(since, "--since"), _time(until, "--until")
     if since_ms is not None and until_ms is not None and until_ms < since_ms:
         raise click.UsageError("--until is before --since")
-    gc.set_threshold(100_000, 50, 100)
+    tune_garbage_collector()
     order = Order(path, since_ms, anonymize, live=follow)
     with ExitStack() as files:
         recorder = (

@@ -1,7 +1,6 @@
 """`moorage replay`"""
 
 import asyncio
-import gc
 from collections.abc import Iterator
 
 import click
@@ -13,6 +12,7 @@ from moorage.recording.files import open_recording
 from moorage.recording.format import Positioned, Recording
 from moorage.recording.replay import Replay
 from moorage.recording.story import Story
+from moorage.runtime.collector import tune_garbage_collector
 from moorage_cli.options import output_option
 from moorage_cli.service_options import bus_options
 from moorage_cli.times import parse_moment
@@ -43,7 +43,7 @@ def command(
     """Make every decision of a recording again. Exits 0 if all are the same, else 1. Needs no cluster and no NATS."""
     if bool(pod) + console + to_nats > 1:
         raise click.UsageError("give only one of --pod, --console and --to-nats")
-    gc.set_threshold(100_000, 50, 100)
+    tune_garbage_collector()
     with open_recording(path) as recording:
         frames = _frames(recording, until)
         if console:

@@ -1,13 +1,15 @@
 """`moorage simulate`"""
 
-import gc
 from contextlib import ExitStack
 
 import click
 
 from moorage.engine.engine import Engine
+from moorage.errors import MoorageError
 from moorage.intake.documents import read_documents
 from moorage.model.frames import Frame
+from moorage.model.objects import Kind
+from moorage.model.policies import Policy
 from moorage.model.settings import Settings
 from moorage.offline.manifests import scenario_of
 from moorage.offline.outcome import outcome_of
@@ -15,6 +17,7 @@ from moorage.offline.simulation import Simulation
 from moorage.recording.files import create_recording
 from moorage.recording.replay import Listener
 from moorage.runtime.clock import now_ms
+from moorage.runtime.collector import tune_garbage_collector
 from moorage_cli.commands.scheduler_core import settings_options
 from moorage_cli.options import output_option
 from moorage_cli.times import parse_duration
@@ -39,8 +42,11 @@ def command(
     """
     if record == "-":
         raise click.BadParameter("standard output has the result; name a file", param_hint="--record")
-    gc.set_threshold(100_000, 50, 100)
+    tune_garbage_collector()
     scenario = scenario_of(read_documents(paths), settings, now_ms() // 1000 * 1000, timed)
+    policies = (each for each in scenario.objects[Kind.POLICIES] if isinstance(each, Policy))
+    if faulty := next((policy for policy in policies if policy.error), None):
+        raise MoorageError(f"{faulty.key}: {faulty.error}")
     for note in scenario.notes:
         echo_lines([f"Note: {note}"], err=True)
     with Progress() as progress, ExitStack() as files:

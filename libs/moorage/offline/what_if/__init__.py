@@ -1,0 +1,1 @@
+"""Recorded demand under other queues, policies or nodes."""

@@ -3,6 +3,8 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 UV := $(BIN)/uv
+# Many tests wait on leases and controllers, so this suits even two cores.
+WORKERS ?= 3
 READY := $(VENV)/.installed
 
 # Trust the certificates that the system trusts, as pip does.
@@ -16,7 +18,7 @@ demo: setup
 	@$(BIN)/moorage demo
 
 test: setup chromium promtool mmdebstrap
-	$(BIN)/pytest $(ARGS)
+	$(BIN)/pytest --numprocesses $(WORKERS) --dist loadfile $(ARGS)
 
 chaos: setup mmdebstrap
 	$(BIN)/pytest tests/e2e/test_faults.py -m "" --verbose $(ARGS)

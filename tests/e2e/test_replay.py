@@ -3,8 +3,11 @@
 import asyncio
 import json
 import os
+import re
 import signal
 import subprocess
+from contextlib import suppress
+from urllib.request import urlopen
 
 import msgspec
 from msgspec.structs import replace
@@ -13,13 +16,14 @@ from moorage.bus.connection import connect
 from moorage.bus.history import open_history
 from moorage.bus.log import find_log
 from moorage.bus.options import BusOptions
+from moorage.local.processes import Process
 from moorage.model.decisions import Bind, Evict
 from moorage.model.frames import Decided, Led
 from moorage.recording.files import create_recording, open_recording
 from moorage_cli.main import MOORAGE
 from tests.support import manifests as m
 from tests.support.gangs import task
-from tests.support.offline import as_json, in_queue, job_pod, moorage, queues
+from tests.support.offline import as_json, in_queue, job_pod, moorage, queues, record_night
 from tests.support.policies import upstream
 from tests.support.waiting import eventually
 
@@ -32,10 +36,10 @@ def with_secret(pod):
     return pod
 
 
-async def start_of_log(url):
+async def oldest_checkpoint(url):
     async with connect(BusOptions(url), "test") as bus:
         history = await open_history(await find_log(bus))
-        return history.position
+        return msgspec.json.encode(history.parts)
 
 
 def frames_in(path):
@@ -44,30 +48,32 @@ def frames_in(path):
 
 
 def test_a_live_run_replays(api, sandbox, stack, nats, tmp_path):
-    config = json.dumps(queues(a={"guaranteed": {"vcore": 4}}, b={"max": {"vcore": 6}}))
+    config = queues(a={"guaranteed": {"vcore": 4}}, b={"max": {"vcore": 6}})
+    config["partitions"][0]["queues"][0]["queues"][0]["properties"] = {"preemption.delay": "1s"}
     policy = json.dumps(upstream(RemovePodsViolatingNodeTaints={}))
     api.apply(m.namespace("moorage"), m.priority_class("high", 1000), m.node("n0"), m.node("n1"))
-    api.apply(m.config_map("yunikorn-configs", {"queues.yaml": config}))
-    api.apply(m.workload("Deployment", with_secret(job_pod("web", "b", "100m")), replicas=1))
+    api.apply(m.config_map("yunikorn-configs", {"queues.yaml": json.dumps(config)}))
+    api.apply(m.workload("Deployment", with_secret(job_pod("web", "b", None)), replicas=1))
     stack.start(log_hours=0.0005)
     (home,) = api.wait_bound(1).values()
-    eventually(lambda: "trimmed the log" in stack["scheduler-core"].output())
+    eventually(lambda: b"web-" in asyncio.run(oldest_checkpoint(nats.url)))
     # The next leader trims no more, so that the rest is all in the recording.
     stack.add("scheduler-core", env={"MOORAGE_LOG_HOURS": "72"})
     stack["scheduler-core"].stop()
     eventually(lambda: "leading" in stack["scheduler-core-2"].output())
-    assert asyncio.run(start_of_log(nats.url)) > 0
     stack.add("descheduler")
     followed = tmp_path / "followed.rec"
     with subprocess.Popen([*MOORAGE, "record", "--follow", "--to", followed, "--nats-url", nats.url]) as follower:
         try:
             api.apply(*(with_secret(in_queue(task(f"t{n}", "gang", "w", 1, {"w": (2, 1)}), "a")) for n in range(2)))
             api.apply(*(job_pod(f"low-{n}", "b", 1) for n in range(7)))
-            api.wait_bound(8)
+            api.wait_bound(9)
             api.apply(job_pod("urgent", "a", 2, priorityClassName="high"), job_pod("huge", "a", 64))
             eventually(lambda: api.node_of("urgent"))
             api.patch("Node", home, {"spec": {"taints": [{"key": "retired", "effect": "NoSchedule"}]}})
-            api.apply(m.node("n2", "500m"), m.config_map("descheduler", {"policy.yaml": policy}))
+            # The descheduler plans as soon as it has a policy, so the taint must be in the log first.
+            eventually(lambda: "untolerated taint" in moorage("explain", "huge", "--nats-url", nats.url).output)
+            api.apply(m.config_map("descheduler", {"policy.yaml": policy}))
             eventually(lambda: any(event["reason"] == "Descheduled" for event in api.list("Event", "default")))
             eventually(lambda: followed.exists() and followed.stat().st_size > 2000)
         finally:
@@ -94,7 +100,8 @@ def test_a_live_run_replays(api, sandbox, stack, nats, tmp_path):
         for position, frame in frames:
             if isinstance(frame, Decided):
                 moved = (
-                    replace(d, node="n2") if isinstance(d, Bind) and d.name == "urgent" else d for d in frame.decisions
+                    replace(d, node="elsewhere") if isinstance(d, Bind) and d.name == "urgent" else d
+                    for d in frame.decisions
                 )
                 frame = replace(frame, decisions=list(moved))
             writer.add(position, frame)
@@ -109,3 +116,17 @@ def test_a_live_run_replays(api, sandbox, stack, nats, tmp_path):
     copy = ["--nats-url", nats.url, "--log-name", "copy"]
     assert moorage("replay", path, "--to-nats", *copy).exit_code == 0
     assert as_json("explain", "huge", *copy)["pods"] == as_json("replay", path, "--pod", "huge")["pods"]
+
+
+def test_a_recording_is_browsed_in_the_console(tmp_path):
+    record_night(tmp_path / "night")
+    argv = [*MOORAGE, "replay", str(tmp_path / "night"), "--console"]
+    with Process("replay", argv, log=tmp_path / "replay.log") as replay:
+        url = eventually(lambda: re.search(r"http://\S+/", replay.output()))[0]
+
+        def queues_shown():
+            with suppress(OSError), urlopen(f"{url}ws/v1/partition/default/queues") as response:
+                return response.read()
+            return b""
+
+        eventually(lambda: b"root.acmeml" in queues_shown())

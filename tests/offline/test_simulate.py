@@ -45,6 +45,14 @@ def test_a_folder_of_workloads_and_a_config_map(tmp_path):
     assert result.stderr == "Note: ignored 1 Service\n"
 
 
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_files_as_windows_saves_them(tmp_path, encoding):
+    manifests = [queues(a={"max": {"vcore": 1}}), m.node("n"), job_pod("p", "a", 1, 5), job_pod("q", "a", 2)]
+    path = saved(tmp_path / "all.yaml", *manifests)
+    path.write_text("# ours\n" + path.read_text().replace("'5'", "5"), encoding, newline="\r\n")
+    assert as_json("simulate", path) == simulate(*manifests)
+
+
 def test_a_job_runs_all_its_completions():
     job = m.workload("Job", m.pod("job", 1, annotations={RUN: "600"}), parallelism=3, completions=7)
     outcome = simulate(m.node("n", 2), job)

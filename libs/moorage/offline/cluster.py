@@ -91,7 +91,7 @@ class VirtualCluster:
         results = []
         for order in frame.decisions:
             match order:
-                case Bind():
+                case Bind() if order.uid in self._pods:
                     self._bind(self._pods[order.uid], order.node)
                 case Prepare():
                     provisioning.prepare(self._log, order)

@@ -10,7 +10,7 @@ from moorage_cli.views.text import span
 
 _COLOURS = ("#8a8f98", "#2a6fdb", "#e07b00", "#1a9a6c", "#c2408f", "#7a55d6", "#a08a00", "#d23b3b")
 _MAX_QUEUES_CHARTED = 8
-_LEFT, _WIDTH, _TOP, _HEIGHT = 52, 430, 10, 170
+_LEFT, _WIDTH, _TOP, _HEIGHT = 52, 420, 10, 170
 _STYLE = """
 :root { color-scheme: light dark; font: 15px/1.45 system-ui, sans-serif; --line: #8884 }
 body { max-width: 1080px; margin: 2rem auto; padding: 0 1rem }
@@ -98,7 +98,8 @@ def _lines(title: str, series: list[list[float]], top: float, label: str, compar
 
 def _bars(title: str, comparison: Comparison, read: Callable[[Figures], float], label: Callable[[float], str]) -> str:
     whole, *queues = [(queue, list(map(read, figures))) for queue, figures in sections(comparison)]
-    shown = [whole, *sorted(queues, key=lambda each: -max(each[1]))[:_MAX_QUEUES_CHARTED]]
+    largest = sorted((each for each in queues if any(each[1])), key=lambda each: -max(each[1]))
+    shown = [whole, *largest[:_MAX_QUEUES_CHARTED]]
     if not (most := max(value for _, values in shown for value in values)):
         return ""
     shapes, y = [], 0

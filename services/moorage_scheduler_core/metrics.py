@@ -3,11 +3,11 @@
 from collections import Counter as Tally
 from collections.abc import Iterator
 
-from moorage.engine.engine import Engine
 from prometheus_client import Counter, Histogram
 from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
+from moorage.engine.engine import Engine
 from moorage.model.frames import Decided
 from moorage.model.objects import Kind
 from moorage.model.settings import Rival

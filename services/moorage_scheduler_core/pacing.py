@@ -3,8 +3,9 @@
 from collections import deque
 
 FRAME_BINDS = 128
-"""Small enough for several binders to share a burst."""
 LEAST_FRAME_BINDS = 32
+FRAMES_PER_WINDOW = 12
+"""A frame goes to one binder, so the window must hold enough of them for several to stay busy."""
 BASE_WINDOW = 128
 LEAD_S = 1.0
 STUCK_AFTER_S = 10.0
@@ -55,4 +56,5 @@ class Pacer:
         stuck = min(max(self._outstanding - self._ordered.total(now), 0), MOST_STUCK)
         window = BASE_WINDOW + self._finished.total(now)
         room = window - (self._outstanding - stuck) - self._in_doubt.total(now)
-        return min(room, FRAME_BINDS) if room >= min(max(window // 4, LEAST_FRAME_BINDS), FRAME_BINDS) else 0
+        frame = min(max(window // FRAMES_PER_WINDOW, LEAST_FRAME_BINDS), FRAME_BINDS)
+        return frame if room >= frame else 0

@@ -3,8 +3,6 @@
 import asyncio
 from dataclasses import dataclass
 
-from moorage.engine.engine import Engine
-
 from moorage.bus.follower import Follower
 from moorage.bus.leases import hold_leases
 from moorage.bus.log import Log
@@ -12,6 +10,7 @@ from moorage.bus.names import CORE
 from moorage.bus.options import BusOptions, LogLimits
 from moorage.bus.session import stay_on_log
 from moorage.bus.upkeep import Upkeep
+from moorage.engine.engine import Engine
 from moorage.model.settings import Settings
 from moorage.runtime.health import Health
 from moorage.runtime.metrics import exporting

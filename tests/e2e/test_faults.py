@@ -172,6 +172,18 @@ def test_nats_loses_its_latest_writes(services, burst, nats, tmp_path):
 
 
 @chaos
+def test_a_killed_core_starts_again_from_a_checkpoint_of_a_trimmed_log(stack, burst):
+    core = stack.start(log_hours=2 / 3600)["scheduler-core"]
+    with burst.midway():
+        until_said(core, "trimmed the log")
+        core.kill()
+    core.start()
+    burst.verify()
+    assert_all_running(stack)
+    assert "no checkpoint" not in core.output()
+
+
+@chaos
 def test_the_log_fills_up_while_no_binder_acknowledges(stack, burst):
     stack.start(log_size=4)
     with burst.midway():

@@ -52,6 +52,7 @@ partitions:
             resources: {{guaranteed: {{vcore: {PREEMPTORS}}}}}
             properties: {{preemption.delay: 1s}}
 """
+SETTLE_S = 120
 AWAY = (urllib3.exceptions.HTTPError, OSError)
 
 
@@ -187,13 +188,13 @@ class Burst:
         def settled():
             assert not self.auditor.violations
             bound = self.bound()
-            assert Counter(map(part_of, bound)) == self.expected
+            assert Counter(map(part_of, bound)) == self.expected, self._reasons_for_waiting(bound)
             gangs = Counter(pod["metadata"]["labels"]["applicationId"] for pod in bound if part_of(pod) == "gang")
             assert set(gangs.values()) == {GANG_SIZE}
             assert asyncio.run(self._fold()).binds_outstanding == 0
             return bound
 
-        return eventually(settled, timeout=120, interval=0.2)
+        return eventually(settled, timeout=SETTLE_S, interval=0.2)
 
     def verify(self):
         """All that can be bound is. Then room is freed, and is refilled exactly only if the books equal the cluster."""
@@ -205,6 +206,13 @@ class Burst:
         for pod in leaving:
             self.api.delete("Pod", pod["name"])
         self.settle()
+
+    def _reasons_for_waiting(self, bound):
+        reasons = Counter(
+            (part_of(pod), *(condition.get("message") for condition in pod["status"].get("conditions", [])))
+            for pod in self.api.list("Pod", fieldSelector="spec.nodeName=")
+        )
+        return f"bound: {Counter(map(part_of, bound))}; waiting: {reasons}"
 
     async def _fold(self):
         try:

@@ -51,6 +51,8 @@ class Orders:
                 await room.acquire()
                 await self.throttle.until_queue_is_short()
                 frames.create_task(self._deliver(await lane.next())).add_done_callback(lambda _: room.release())
+                for _ in range(2):  # The frame's task starts, and then those of its orders, which join the queue.
+                    await asyncio.sleep(0)
 
     async def _deliver(self, delivery: Delivery) -> None:
         context = Context(self.kube, self.throttle, self.events, delivery.frame.time_ms, lambda: delivery.expired)

@@ -2,7 +2,6 @@ import asyncio
 import dataclasses
 
 import pytest
-from moorage.engine.engine import Engine
 
 from moorage.bus import upkeep as upkeep_module
 from moorage.bus.checkpoints import CHUNK, newest_checkpoint, store_checkpoint
@@ -16,6 +15,7 @@ from moorage.bus.options import MIB, LogLimits
 from moorage.bus.reader import Reader
 from moorage.bus.upkeep import Upkeep
 from moorage.bus.writers import claim
+from moorage.engine.engine import Engine
 from moorage.model.frames import Decided
 from moorage.runtime.clock import now_ms
 from tests.support.logs import bulky, observed, read, running

@@ -12,12 +12,12 @@ from collections import Counter
 from contextlib import contextmanager
 
 import urllib3
-from moorage.engine.engine import Engine
 
 from moorage.bus.connection import connect
 from moorage.bus.follower import fold_to_end
 from moorage.bus.log import find_log
 from moorage.bus.options import BusOptions
+from moorage.engine.engine import Engine
 from moorage.errors import MoorageError
 from tests.support import manifests as m
 from tests.support.api import ApiError

@@ -186,7 +186,7 @@ def _check_guarantees(scene, before, victims, asker):
 
 
 def check_settled(world):
-    """Once nothing is in flight: the books equal the cluster, and whatever fits is placed or has yielded to an earmark."""
+    """Once nothing is in flight: the books equal the cluster, and whatever fits is placed, unless room is held."""
     state, scene = world.engine.state, Scene(world.engine.state)
     assert scene.where == {uid: pod.node for uid, pod in world.pods.items() if pod.node and not pod.finished}
     if state.holds.by_claimant:

@@ -13,10 +13,10 @@ from moorage_cli.options import output_option
 @click.argument("paths", metavar="FILE...", nargs=-1, required=True)
 @output_option
 def command(paths: tuple[str, ...], output: str) -> None:
-    """Check queue configurations and descheduling policies, and list workloads whose metadata conflicts. Exits 0 if all is valid, else 1.
+    """Check queue configurations, descheduling policies and workloads' metadata. Exits 0 if all is valid, else 1.
 
-    A FILE is a queues.yaml, a policy, a ConfigMap, Helm values or what `kubectl get -o yaml` wrote. It may be a folder, or - for
-    standard input. Warnings say where a file means something else here than in YuniKorn.
+    A FILE is a queues.yaml, a policy, a ConfigMap, Helm values or what `kubectl get -o yaml` wrote. It may be a folder,
+    or - for standard input. Warnings say where a file means something else here than in YuniKorn.
     """
     reports = [validate_file(file) for path in paths for file in files_at(path)]
     valid = all(report.valid for report in reports)

@@ -12,6 +12,7 @@ from moorage.model.frames import STALE_AFTER_MS, Led, Listing, Observed, Reporte
 from moorage.model.nodes import HOSTNAME_LABEL
 from moorage.model.objects import Kind
 from moorage.model.pods import PodRef
+from moorage.model.queues import Quota
 from moorage.model.resources import MAX_AMOUNT
 from moorage.model.results import Action, Outcome, Result
 from moorage.model.settings import Settings
@@ -170,3 +171,11 @@ def test_a_pod_with_thousands_of_terms_waits_and_says_so_and_a_bound_one_costs_o
     state = log.engine.state
     assert state.pods["waiting"].told.reason is Wait.TOO_MANY_RULES
     assert sum(check.rule is Rule.POD_AFFINITY for check in state.rules.criteria(state.pods["first"].shape).checks) == 1
+
+
+def test_a_queue_keeps_its_quota_through_a_checkpoint_after_the_namespace_that_set_it_is_gone():
+    log = Log()
+    log.observe(Kind.NAMESPACES, [Namespace("default", quota=Quota(r.amounts(0.5)))])
+    log.observe(Kind.NAMESPACES, gone=["default"])
+    log.engine = Engine.restore(log.engine.checkpoint())
+    assert log.binds() == []

@@ -3,6 +3,7 @@
 import pytest
 from msgspec.structs import replace
 
+from moorage.model.bookkeeping import KeepRoom, Place
 from moorage.model.decisions import Announce, Evict, EvictionCause, FailPods, Wait
 from moorage.model.gangs import GangMembership, GangTopology
 from moorage.model.objects import Kind
@@ -210,3 +211,24 @@ def test_a_failed_gang_without_an_app_id_takes_nothing_else_in_its_namespace_wit
     world.run(10).put(r.pod("later"))
     assert set(world.run().placements()) == {"service", "meanwhile", "later"}
     assert world.pods["driver"].phase is Phase.FAILED
+
+
+def test_a_gang_that_loses_a_member_before_any_bind_gives_all_its_room_back():
+    world = World(*nodes(1), *gang("job", 4), r.pod("other", 4, app="other"))
+    append = world.append
+
+    def delete_a_member_as_the_gang_is_committed(frame):
+        if any(isinstance(decision, Place) for decision in getattr(frame, "decisions", ())):
+            world.remove(Kind.PODS, "job-3")
+            world._report(Kind.PODS)
+        append(frame)
+
+    world.append = delete_a_member_as_the_gang_is_committed
+    assert set(world.run().placements()) == {"other"}
+
+
+def test_a_gang_whose_driver_is_the_size_of_its_executors_preempts_once_and_waits():
+    world = World(*nodes(2, cpu=2), r.pod("low", 2, node="node-1", priority=-1), driver())
+    world.grace_ms["low"] = 20_000
+    assert world.run(10).evicted == ["low"] and len(world.made(KeepRoom)) == 1
+    assert set(world.run(15).placements()) == {"driver"}

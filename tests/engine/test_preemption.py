@@ -150,3 +150,9 @@ def test_a_lowered_max_is_enforced_after_its_delay_but_never_below_the_guarantee
     world.put(config(2))
     assert not world.run(9).evicted
     assert set(world.run(60).placements()) == {"low-n-0", "low-n-3"}
+
+
+def test_a_pod_does_not_evict_the_pod_that_it_must_be_near():
+    near = {"labels": {"tier": "db"}, "affinity": r.together({"tier": "db"})}
+    world = World(r.node("n"), *filling("n", 4, labels={"tier": "db"}), r.pod("urgent", priority=9, **near))
+    assert not world.run(60).evicted

@@ -68,6 +68,9 @@ class Scene:
                 if app.submission.user in limit.users:
                     own = [pair for pair in inside if pair[1].submission.user == app.submission.user]
                     bounds.append((app.submission.user, dict(limit.max_resources), limit.max_applications, own))
+                if app.submission.groups and app.submission.groups[0] in limit.groups:
+                    own = [pair for pair in inside if pair[1].submission.groups == app.submission.groups]
+                    bounds.append((limit.groups[0], dict(limit.max_resources), limit.max_applications, own))
             for name, most, most_apps, counted in bounds:
                 used, running = total([pod, *(other for other, _ in counted)]), {its for _, its in counted}
                 if any(used[resource] > most[resource] for resource, _ in pod.spec.requests if resource in most):
@@ -201,3 +204,21 @@ def check_settled(world):
             fits = any(scene.refusal(entry.pod, node) is None for node in world.nodes.values())
             assert not fits or scene.quota_refusal(entry.pod, entry.app), f"{uid} fits and still waits"
             assert uid in world.told, f"{uid} waits and was never told why"
+
+
+def check_no_gang_starves(world):
+    """Once nothing else runs that could finish: a PodGroup of like pods waits only if it really cannot go."""
+    state, scene = world.engine.state, Scene(world.engine.state)
+    for gang in state.gangs.values():
+        waiting = list(gang.pods.values())
+        simple = gang.group and not (gang.topology or gang.count("placed") or gang.count("Succeeded"))
+        if not simple or len(waiting) < gang.group.min_member or state.holds.by_claimant.keys() - {gang.key}:
+            continue
+        trial = Scene(state)
+        for entry in waiting[: gang.group.min_member]:
+            node = next((each for each in scene.nodes.values() if trial.refusal(entry.pod, each) is None), None)
+            if node is None or trial.quota_refusal(entry.pod, entry.app):
+                break
+            trial.where[entry.pod.uid] = node.name
+        else:
+            raise AssertionError(f"{gang.key} fits and still waits")

@@ -37,19 +37,23 @@ class Dice:
         return r.node(f"node-{next(self._numbers)}", cpu, 16, 12, labels, taints=taints)
 
     def config(self):
-        parents = [self._queue(name, self._queue("x"), self._queue("y")) for name in "ab"]
+        """Leaves come and go, so that some drain and some applications are rejected."""
+        parents = [
+            self._queue(name, *map(self._queue, self.random.choice(("xy",) * 5 + ("x", "xyz")))) for name in "ab"
+        ]
         return ConfigUpdate(r.config(*parents, quota_preemption=self.chance(0.5)))
 
     def _queue(self, name, *children):
         choose, scale = self.random.choice, 2 if children else 1
-        user_limit = Limit((choose(USERS),), (), r.amounts(choose((3, 6))), choose((0, 2)))
+        whom = choose((((choose(USERS),), ()), ((), ("staff",))))
+        limit = Limit(*whom, r.amounts(choose((3, 6))), choose((0, 2)))
         return r.queue(
             name,
             *children,
             max=r.amounts(scale * choose((4, 6, 10))) if self.chance(0.4) else (),
             guaranteed=r.amounts(scale * choose((1, 2, 4))) if self.chance(0.6) else (),
             max_applications=choose((0, 0, 0, 3)),
-            limits=(user_limit,) if self.chance(0.2) else (),
+            limits=(limit,) if self.chance(0.3) else (),
             fair_applications=self.chance(0.3),
             sort_by_priority=self.chance(0.8),
             priority_fence=self.chance(0.1),
@@ -69,6 +73,7 @@ class Dice:
             "user": choose(USERS),
             "labels": {"app": name, "tier": choose("12")},
         }
+        common["groups"] = choose(((), ("staff",)))
         common["priority"] = choose((0, 0, 0, 10, 20))
         kind = choose((self._replicas, self._replicas, self._replicas, self._pod_group, self._task_groups))
         return kind(name, common)

@@ -27,7 +27,7 @@ SERVICES = dict.fromkeys(("watcher", "scheduler-core", "binder", "console", "des
 WRITERS = ("binder", "descheduler", "admission")
 """These do not run with `--shadow`."""
 
-NICENESS = {"console": 10}
+NICENESS = {"console": 19}
 """Nothing waits for the console, so on a busy machine it catches up after a burst instead of slowing it."""
 
 PORT_VARIABLES = ("MOORAGE_HEALTH_PORT", "MOORAGE_METRICS_PORT")

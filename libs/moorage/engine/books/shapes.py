@@ -83,7 +83,7 @@ class Tally:
 class Shape:
     """Pods that any rule would treat alike."""
 
-    __slots__ = ("kin", "priority", "provisioned", "requests", "spec")
+    __slots__ = ("kin", "priority", "provisioned", "provisioning_topics", "requests", "spec")
 
     def __init__(self, spec: PodSpec, kin: Kin) -> None:
         self.spec = spec
@@ -92,6 +92,7 @@ class Shape:
         self.requests: Resources = tuple([(intern(name), amount) for name, amount in spec.requests])
         self.priority = spec.priority
         self.provisioned = bool(spec.volumes or spec.claims)
+        self.provisioning_topics: list[Mark] | None = None
 
 
 class Shapes:

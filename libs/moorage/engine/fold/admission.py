@@ -92,7 +92,7 @@ def _admit(state: State, entry: Entry) -> None:
 def _join_application(state: State, entry: Entry) -> Application | None:
     pod, config, placed = entry.pod, state.config, entry.slot >= 0
     submission = pod.submission
-    if submission.conflict_rejects and state.settings.reject_conflicts and not placed:
+    if submission.conflict_rejects and state.settings.reject_conflicts and not (placed or entry.placeholder):
         tell(state, entry, Wait.CONFLICT, submission.conflict)
         return None
     if not placed and (excess := excess_of(pod)):

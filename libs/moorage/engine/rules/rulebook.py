@@ -64,8 +64,11 @@ class Rulebook:
         return list(dict.fromkeys(marks + self.provisioning_topics(shape)))
 
     def provisioning_topics(self, shape: Shape) -> list[Mark]:
-        provisioners = self._books.provisioners if shape.provisioned else ()
-        return [mark for each in provisioners for mark in each.topics(shape.kin.namespace, shape.spec)]
+        if shape.provisioning_topics is None:
+            provisioners = self._books.provisioners if shape.provisioned else ()
+            namespace = shape.kin.namespace
+            shape.provisioning_topics = [mark for each in provisioners for mark in each.topics(namespace, shape.spec)]
+        return shape.provisioning_topics
 
     def why_not(self, shape: Shape) -> str:
         """kube-scheduler's account of why the shape fits nowhere."""

@@ -73,10 +73,12 @@ class Events:
         if notice.first:
             self._add_unless_behind(_queued(pod, time_ms - 1))
         severity, reason = _WAITING[notice.reason]
-        self.add(Event(subject, severity, reason, notice.message, time_ms, "Scheduling"), (pod.uid, "waiting"))
+        # These rank with Warnings, so that many waiting pods do not make the backlog stop giving way to binds.
+        event = Event(subject, severity, reason, notice.message, time_ms, "Scheduling")
+        self.add(event, (pod.uid, "waiting"), Rank.WARNING)
         if notice.reason is Wait.UNSCHEDULABLE:
             note = f"{pod} waits for a node that can take it"
-            self.add(Event(subject, NORMAL, "PodUnschedulable", note, time_ms))
+            self.add(Event(subject, NORMAL, "PodUnschedulable", note, time_ms), rank=Rank.WARNING)
 
     def evicted(self, pod: PodRef, cause: EvictionCause, message: str, overridden: str) -> None:
         subject, time_ms = pod_subject(pod), now_ms()

@@ -48,12 +48,17 @@ async def _run(plane, nats, processes, seconds, rate):
 
 
 async def _churn(kube, rate, outcomes):
+    # A stall of the machine must not turn into a storm of new connections.
+    seats = asyncio.Semaphore(16)
+
     async def live(index):
         app = index // PODS_PER_APP
         manifest = m.pod(f"pod-{index}", 1, f"{100_000 + app}Ki", labels={"applicationId": f"app-{app}"})
-        (await kube.post(f"{DEFAULT}/pods", manifest)).check()
+        async with seats:
+            (await kube.post(f"{DEFAULT}/pods", manifest)).check()
         await asyncio.sleep(LIFE_S)
-        deleted = (await kube.delete(f"{DEFAULT}/pods/pod-{index}", {"gracePeriodSeconds": 0})).check()
+        async with seats:
+            deleted = (await kube.delete(f"{DEFAULT}/pods/pod-{index}", {"gracePeriodSeconds": 0})).check()
         outcomes["nodeName" in deleted.json()["spec"]] += 1
 
     started = time.monotonic()

@@ -122,7 +122,7 @@ def _collect_garbage(state: State) -> None:
         if empty and all(end.node != state.nodes.names[slot] for end in state.loose_ends.values()):
             state.nodes.recycle(slot)
     shapes = state.books.shapes
-    if len(shapes) > 2 * len(state.pods) + 10_000:
+    if len(shapes) > 2 * len(state.pods) + 1000:
         live = {entry.shape for entry in state.pods.values()}
         live.update(seats.shape for hold in state.holds.by_claimant.values() for seats in hold.seats)
         live.update(shape for gang in state.gangs.values() for shape in gang.shapes)

@@ -6,6 +6,7 @@ import random
 import pytest
 from msgspec.structs import replace
 
+from moorage.engine.fold import frames
 from moorage.model.cluster import DisruptionBudget, Namespace
 from moorage.model.objects import Kind
 from moorage.model.pods import Owner, Phase, Pod
@@ -90,6 +91,13 @@ def test_invariants_hold_under_faults_and_the_cluster_settles(seed):
     checker.check_settled(world.run(300))
     checker.check_no_gang_starves(world)
     check_nothing_is_left(world)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_sweeping_unused_shapes_changes_no_decision(seed, monkeypatch):
+    expected = stormy_world(seed).decisions
+    monkeypatch.setattr(frames, "SPARE_SHAPES", -10_000)
+    assert stormy_world(seed).decisions == expected
 
 
 def check_nothing_is_left(world):

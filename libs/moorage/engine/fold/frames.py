@@ -21,6 +21,9 @@ from moorage.model.pods import Pod
 from moorage.model.queues import DEFAULT_QUEUE_CONFIG, ConfigUpdate
 from moorage.model.results import Action
 
+SPARE_SHAPES = 1000
+"""Shapes that nothing uses are swept away once there are this many more than two for each pod."""
+
 
 def fold(state: State, position: int, frame: Frame) -> None:
     state.position, state.now_ms = position, frame.time_ms
@@ -122,7 +125,7 @@ def _collect_garbage(state: State) -> None:
         if empty and all(end.node != state.nodes.names[slot] for end in state.loose_ends.values()):
             state.nodes.recycle(slot)
     shapes = state.books.shapes
-    if len(shapes) > 2 * len(state.pods) + 1000:
+    if len(shapes) > 2 * len(state.pods) + SPARE_SHAPES:
         live = {entry.shape for entry in state.pods.values()}
         live.update(seats.shape for hold in state.holds.by_claimant.values() for seats in hold.seats)
         live.update(shape for gang in state.gangs.values() for shape in gang.shapes)

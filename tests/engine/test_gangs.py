@@ -232,3 +232,10 @@ def test_a_gang_whose_driver_is_the_size_of_its_executors_preempts_once_and_wait
     world.grace_ms["low"] = 20_000
     assert world.run(10).evicted == ["low"] and len(world.made(KeepRoom)) == 1
     assert set(world.run(15).placements()) == {"driver"}
+
+
+def test_a_gang_that_a_lost_log_left_bound_in_part_is_completed_before_an_older_one_starts():
+    group, first, *others = gang("half", 3, app="half")
+    bound = replace(first, node="node-0", phase=Phase.RUNNING)
+    older = gang("older", 3, app="older", created_ms=r.START_MS - 5000)
+    assert set(World(*nodes(1), *older, group, bound, *others).run().placements()) == {"half-0", "half-1", "half-2"}

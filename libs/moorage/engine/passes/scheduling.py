@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from itertools import islice
+from operator import attrgetter
 
 from moorage.engine.descheduling.review import review_moves
 from moorage.engine.entries import Entry
@@ -57,6 +58,11 @@ def _give_turns(run: Pass, ready: _Ready) -> None:
     state = run.state
     order = Order(state.agenda, state.queues.root, state.nodes.totals)
     cohorts = CohortTurns(run, order)
+    # A gang that is bound in part, as after the log was lost, is completed before its room can go to another.
+    incomplete = sorted((gang for gang in state.gangs.values() if _is_incomplete(state, gang)), key=attrgetter("rank"))
+    order.drop(incomplete)
+    for gang in incomplete:
+        gangs.serve(run, gang)
     while run.binds_left > 0 and run.turns_left > 0 and (ask := order.take()):
         if ready.levels:
             ready.dispatch(-ask.rank[0])
@@ -70,3 +76,9 @@ def _give_turns(run: Pass, ready: _Ready) -> None:
             run.turns_left -= 1
             next_rank = cohorts.serve(ask)
         order.put_back(ask, next_rank)
+
+
+def _is_incomplete(state: State, gang: Gang) -> bool:
+    """A gang that has long been short of a member takes its turn like any other."""
+    due = gang.forming and gang.id in state.agenda.asks and (gang.lot is None or gang.lot.hopeful)
+    return due and gang.count("placed") > 0 and (gang.standing is None or gang.broken)

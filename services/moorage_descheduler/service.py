@@ -1,12 +1,15 @@
-"""Every replica folds the log. The one that holds the lease plans, so that all policies' moves are judged together."""
+"""Every replica folds the log, and plans for the policies whose leases it holds.
+
+Replicas need no fence: the fold takes a pass only if it was planned with every earlier move in view.
+"""
 
 import asyncio
+import re
 import time
 from dataclasses import dataclass
 
 import structlog
 
-from moorage.bus.errors import Deposed
 from moorage.bus.follower import Follower
 from moorage.bus.leases import hold_leases
 from moorage.bus.log import Log
@@ -14,11 +17,12 @@ from moorage.bus.messages import load_frame
 from moorage.bus.names import DESCHEDULER, watcher_of
 from moorage.bus.options import BusOptions
 from moorage.bus.session import stay_on_log
-from moorage.bus.writers import Writer, claim
+from moorage.bus.writers import append_unfenced
 from moorage.engine.descheduling.planner import plan_pass
-from moorage.engine.descheduling.policies import NEEDED_KINDS, pass_digest
+from moorage.engine.descheduling.policies import NEEDED_KINDS, due_policies, in_force, pass_digest
 from moorage.engine.engine import Engine
 from moorage.model.frames import Observed
+from moorage.model.moves import LastPass
 from moorage.model.objects import Kind
 from moorage.runtime.clock import now_ms
 from moorage.runtime.health import Health
@@ -26,6 +30,7 @@ from moorage.runtime.metrics import exporting
 from moorage_descheduler import metrics
 
 LOOK_EVERY_S = 0.25
+MAX_LEASE_NAME = 200
 SETTLE_MS = 1000
 """A policy is often applied together with the objects that it is about, which other watches report."""
 
@@ -64,78 +69,78 @@ class _Descheduler:
     def __init__(self, follower: Follower[Engine], options: DeschedulerOptions) -> None:
         self._follower = follower
         self._options = options
-        self._writer: Writer | None = None
-        self._deposed = asyncio.Event()
+        self._leases: list[str] = []
+        """One for each policy in force."""
+        self._held: set[str] = set()
         self._barred = ""
         self._position = 0
         """Of our last frame."""
-        self._rehearsed = (0, 0)
-        """The time and digest of the last dry run, which the log knows nothing of."""
+        self._rehearsed: dict[str, LastPass] = {}
+        """The last dry run, which the log knows nothing of."""
 
     async def run(self) -> None:
         async with asyncio.TaskGroup() as tasks:
             if not self._options.dry_run:
-                tasks.create_task(hold_leases(self._follower.log, DESCHEDULER, ["planner"], self._lead))
+                tasks.create_task(hold_leases(self._follower.log, DESCHEDULER, self._leases, self._hold))
             while True:
-                await self._follow_until_due()
-                await self._plan()
+                await self._plan(await self._follow_until_due())
 
-    async def _lead(self, _: str) -> None:
-        self._deposed.clear()
-        self._writer = await claim(self._follower.log, DESCHEDULER)
-        self._position = max(self._position, self._writer.epoch - 1)
+    async def _hold(self, lease: str) -> None:
+        self._held.add(lease)
         try:
-            await self._deposed.wait()
+            await asyncio.Future()
         finally:
-            self._writer = None
+            self._held.remove(lease)
 
-    async def _follow_until_due(self) -> None:
+    async def _follow_until_due(self) -> list[str]:
         """The fold stands still afterwards, since a pass tries its moves in the same books."""
+        state = self._follower.engine.state
         async with asyncio.TaskGroup() as tasks:
             following = tasks.create_task(self._follower.run())
-            wanted, since_ms = 0, 0
-            while not wanted or now_ms() - since_ms < SETTLE_MS:
+            due: list[str] = []
+            seen, since_ms = None, 0
+            while not due or now_ms() - since_ms < SETTLE_MS:
                 await asyncio.sleep(LOOK_EVERY_S)
-                if wanted != (wanted := self._due()):
+                if self._follower.caught_up:
+                    self._leases[:] = dict.fromkeys(_lease_of(policy.key) for policy in in_force(state))
+                due = self._due()
+                if seen != (seen := (due, pass_digest(state, now_ms()))):
                     since_ms = now_ms()
             following.cancel()
+        return due
 
-    def _due(self) -> int:
-        """The digest of the policies if a pass is called for, else 0."""
+    def _due(self) -> list[str]:
+        """This replica's policies that call for a pass."""
         follower, state, now = self._follower, self._follower.engine.state, now_ms()
-        if (
-            not (self._writer or self._options.dry_run)
-            or not follower.caught_up
-            or follower.mark.position < self._position
-        ):
-            return 0
-        barred = "" if self._options.dry_run else state.rivals.descheduling_barred
+        if not follower.caught_up or follower.mark.position < self._position:
+            return []
+        dry_run = self._options.dry_run
+        barred = "" if dry_run else state.rivals.descheduling_barred
         if barred and barred != self._barred:
             logger.warning("making no moves", why=barred)
         self._barred = barred
         if barred or state.moves.void or set(state.stale_kinds(now)).intersection(NEEDED_KINDS):
-            return 0
-        last_ms, last_digest = (
-            self._rehearsed if self._options.dry_run else (state.moves.pass_ms, state.moves.pass_digest)
-        )
-        digest = pass_digest(state, now)
-        return digest if digest != last_digest or now >= last_ms + self._options.interval_ms else 0
+            return []
+        due = due_policies(state, self._rehearsed if dry_run else state.moves.passes, now, self._options.interval_ms)
+        return [key for key in due if dry_run or _lease_of(key) in self._held]
 
-    async def _plan(self) -> None:
-        writer, started = self._writer, time.perf_counter()
-        # In a thread, so that the lease is renewed and probes are answered meanwhile.
-        plan = await asyncio.to_thread(plan_pass, self._follower.engine.state, now_ms())
+    async def _plan(self, policies: list[str]) -> None:
+        started = time.perf_counter()
+        # In a thread, so that the leases are renewed and probes are answered meanwhile.
+        plan = await asyncio.to_thread(plan_pass, self._follower.engine.state, now_ms(), only=policies)
         metrics.PASS_SECONDS.observe(seconds := time.perf_counter() - started)
-        logger.info("planned a pass", moves=len(plan.moves), seconds=round(seconds, 3), notes=plan.notes)
-        self._rehearsed = (plan.time_ms, plan.digest)
+        logger.info(
+            "planned a pass", policies=policies, moves=len(plan.moves), seconds=round(seconds, 3), notes=plan.notes
+        )
+        self._rehearsed = dict.fromkeys(plan.policies, LastPass(plan.time_ms, plan.digest))
         for move in plan.moves:
             metrics.PROPOSED.labels(move.strategy).inc()
             report = logger.info if self._options.dry_run else logger.debug
             report("a move", pod=str(move.pod), source=move.source, destination=move.destination, reason=move.reason)
-        try:
-            for frame in plan.frames():
-                if writer and writer is self._writer:
-                    self._position = await writer.append(frame)
-        except Deposed:
-            self._writer = None
-            self._deposed.set()
+        for frame in () if self._options.dry_run else plan.frames():
+            self._position = await append_unfenced(self._follower.log, DESCHEDULER, frame)
+
+
+def _lease_of(policy: str) -> str:
+    """One short token of a NATS subject. Policies whose names come out alike go to one replica."""
+    return re.sub(r"[^A-Za-z0-9/-]", "_", policy)[-MAX_LEASE_NAME:]

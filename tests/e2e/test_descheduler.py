@@ -1,8 +1,11 @@
 """The descheduler with real controllers recreating the pods, and with no more rights than it needs."""
 
 import json
+import re
 import subprocess
 import threading
+import time
+from collections import Counter
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qs, urlsplit
@@ -10,11 +13,13 @@ from urllib.parse import parse_qs, urlsplit
 import pytest
 
 from moorage_cli.main import MOORAGE
+from moorage_descheduler.service import SETTLE_MS
 from tests.support import manifests as m
 from tests.support.policies import CRD, HIGH, LOW, PREFERRED, REQUIRED, node_affinity, profile, resource, upstream
 from tests.support.rights import grant_rights
 from tests.support.waiting import eventually
 
+IDLE = {"podLabelSelector": {"matchLabels": {"app": "none"}}}
 TAINT = {"spec": {"taints": [{"key": "reserved", "effect": "NoSchedule"}]}}
 
 
@@ -205,6 +210,44 @@ def test_both_versions_of_the_resource_work_and_a_bad_one_disables_only_itself(a
     apply(sandbox, tmp_path, resource("bad", removeDuplicates={}))
     eventually(lambda: ready_on(api, "web") == "abc" and served("bad")["status"]["ready"])
     eventually(lambda: len(evictions(api)) == 2)
+
+
+def policies_held_by(replica):
+    events = Counter(re.findall(r'event="(took a lease|let a lease go)".* lease=descheduler/(\S+)', replica.output()))
+    return {name for (_, name) in events if events["took a lease", name] > events["let a lease go", name]}
+
+
+def test_replicas_share_the_policies_and_one_that_changes_hands_gets_no_extra_pass(api, sandbox, stack):
+    start(stack, sandbox)
+    first, second = stack["descheduler"], stack.add("descheduler")
+    pools = [Pool(api, name, 3) for name in ("web", "api")]
+
+    def limited_to_one_eviction(pool):
+        limited = {"maxNoOfPodsToEvictTotal": 1, "profiles": [pool.profile(RemoveDuplicates={})]}
+        return {"policy.yaml": json.dumps(upstream(top=limited))}
+
+    def spread():
+        return [len(set(ready)) for pool in pools if len(ready := ready_on(api, pool.name)) == 3]
+
+    for name in ("idle.1", "idle.2", "idle.3", "idle.4"):
+        api.request("POST", "/apis/deckhouse.io/v1alpha2/deschedulers", resource(name, IDLE, removeDuplicates={}))
+    eventually(lambda: len(policies_held_by(first)) == len(policies_held_by(second)) == 2)
+    assert not policies_held_by(first) & policies_held_by(second)
+    for pool in pools:
+        pool.open()
+    names = ("descheduler", "descheduler-policy")
+    api.apply(*(m.config_map(name, limited_to_one_eviction(pool)) for name, pool in zip(names, pools, strict=True)))
+    eventually(lambda: spread() == [2, 2])
+    assert all("moves=1" in replica.output() for replica in (first, second))
+
+    first.kill()
+    eventually(lambda: len(policies_held_by(second)) == 4 and second.output().count("lease=configmap/") == 2)
+    passes = second.output().count("planned a pass")
+    time.sleep(2 * SETTLE_MS / 1000)  # A pass that the handover had made due would have run by now.
+    assert (second.output().count("planned a pass"), len(evictions(api))) == (passes, 2)
+    api.request("DELETE", "/apis/deckhouse.io/v1alpha2/deschedulers/idle.1")
+    eventually(lambda: spread() == [3, 3])
+    eventually(lambda: len(evictions(api)) == 4)
 
 
 @contextmanager

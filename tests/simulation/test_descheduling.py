@@ -9,6 +9,7 @@ import pytest
 from msgspec.structs import replace
 
 from moorage.engine.descheduling.planner import plan_pass
+from moorage.engine.descheduling.policies import due_policies, in_force
 from moorage.model import policies as p
 from moorage.model.cluster import DisruptionBudget
 from moorage.model.constraints import NodeConstraints, Toleration
@@ -32,9 +33,9 @@ MOST_PASSES = 12
 TAINT = (Taint("reserved", "", TaintEffect.NO_SCHEDULE),)
 
 
-def policy(*strategies, evictor=None, **fields):
+def policy(*strategies, evictor=None, name="main", **fields):
     return p.Policy(
-        p.PolicySource("Descheduler", "main"), (p.Profile("main", strategies, evictor or p.Evictor()),), **fields
+        p.PolicySource("Descheduler", name), (p.Profile("main", strategies, evictor or p.Evictor()),), **fields
     )
 
 
@@ -69,8 +70,31 @@ class Cluster(World):
             self.append(frame)
         return plan.moves
 
-    def deschedule(self, seconds=30):
-        moves = self.propose()
+    def plan_for(self, *names):
+        return plan_pass(self.engine.state, self.now_ms, only=[f"descheduler/{name}" for name in names])
+
+    def due(self):
+        state = self.engine.state
+        return [key.partition("/")[2] for key in due_policies(state, state.moves.passes, self.now_ms, 900_000)]
+
+    def propose_side_by_side(self, order):
+        """A replica for each policy. They all plan at once, and those whose pass was void plan again."""
+        state, moves = self.engine.state, []
+        waiting = [each.source.name for each in in_force(state)]
+        while waiting:
+            order.shuffle(waiting)
+            for name, plan in [(name, self.plan_for(name)) for name in waiting]:
+                counts = plan.follows == self.engine.state.moves.stamp
+                for frame in plan.frames():
+                    self.append(frame)
+                if counts:
+                    waiting.remove(name)
+                    moves += plan.moves
+            self.run(order.choice((0.1, 1)))
+        return moves
+
+    def deschedule(self, seconds=30, order=None):
+        moves = self.propose_side_by_side(order) if order else self.propose()
         self.run(seconds)
         return moves
 
@@ -209,6 +233,47 @@ def test_a_policy_is_reported_once_for_each_answer():
     assert errors == ["spec.priorityClassThreshold.name: there is no PriorityClass 'gold'", ""]
 
 
+def test_a_pass_planned_beside_another_replicas_moves_is_void_and_stays_due():
+    one = p.Limits(total=1)
+    world = crowded(*(policy(p.RemoveDuplicates(), name=name, limits=one) for name in ("main", "other")))
+    first, deposed, other = world.plan_for("main"), world.run(1).plan_for("main"), world.plan_for("other")
+    deposed.batches = world.plan_for("main", "other").batches[1:]
+    assert [move.destination for move in (*first.moves, *deposed.moves, *other.moves)] == ["b", "c", "b"]
+    for plan in (first, deposed, other):
+        world.append(*plan.frames())
+    assert (world.run(30).nodes_of("web"), world.due()) == ("aab", ["other"])
+    world.append(*world.plan_for("other").frames())
+    assert (world.run(30).nodes_of("web"), world.due()) == ("abc", [])
+
+
+def test_a_pass_of_several_frames_counts_whole_or_not_at_all():
+    failed = [r.pod(f"failed-{n}", node="a", phase=Phase.FAILED, owner=Owner("Job", "job", "job")) for n in range(600)]
+    world = Cluster(r.node("a"), *failed, policy(p.RemoveFailedPods(min_age_s=0)))
+    first, second = world.plan_for("main").frames(), world.run(1).plan_for("main").frames()
+    for frame in (first[0], *second):
+        world.append(frame)
+    assert len(world.engine.state.moves.open) == len(first[0].batches) < 600
+    for frame in first[1:]:
+        world.append(frame)
+    assert len(world.engine.state.moves.open) == 600
+
+
+def test_another_replicas_policy_guards_against_being_undone():
+    relief = policy(p.LowNodeUtilization(thresholds=(("cpu", 10),), targets=(("cpu", 50),)), name="relief")
+    others = [r.node("idle", taints=TAINT), *replicas("db", "b", 2), *replicas("cache", "c", 2)]
+    assert crowded(*others, where="aa").plan_for("main").moves
+    assert not crowded(*others, relief, where="aa").plan_for("main").moves
+
+
+def test_a_node_that_another_replica_is_emptying_receives_nothing():
+    packing = policy(p.HighNodeUtilization(thresholds=(("cpu", 30),)), name="packing")
+    pods = [*replicas("small", "a"), *replicas("web", "bb", 2)]
+    world = Cluster(r.node("a", 8), r.node("b", 8), *pods, packing, policy(p.RemoveDuplicates()))
+    assert [move.destination for move in world.plan_for("main").moves] == ["a"]
+    world.append(*world.plan_for("packing").frames())
+    assert world.plan_for("main").moves == []
+
+
 def random_strategies(dice):
     choose = dice.random.choice
     names = choose((("cpu",), ("cpu", "memory"), ("cpu", "pods")))
@@ -254,7 +319,7 @@ def random_workload(dice, name, free):
     return replicas(name, where, cpu, choose(("ReplicaSet", "Job")), memory=choose((0.25, 1)), app=name, **traits)
 
 
-def random_cluster(seed):
+def random_cluster(seed, shared):
     dice = Dice(random.Random(seed))
     soft = (Taint("busy", "", TaintEffect.PREFER_NO_SCHEDULE),)
     nodes = [dice.node() for _ in range(dice.random.randint(2, 9))]
@@ -263,16 +328,19 @@ def random_cluster(seed):
     pods = [pod for number in range(dice.random.randint(2, 8)) for pod in random_workload(dice, f"w{number}", free)]
     settings = Settings(node_order=dice.random.choice((NodeOrder.FAIR, NodeOrder.BINPACKING)))
     faults = Faults(lag_ms=dice.random.choice((0, 500)), failover=0.05)
-    world = Cluster(*nodes, *pods, policy(*random_strategies(dice)), seed=seed, settings=settings, faults=faults)
+    strategies = random_strategies(dice)
+    policies = [policy(each, name=f"p{n}") for n, each in enumerate(strategies)] if shared else [policy(*strategies)]
+    world = Cluster(*nodes, *pods, *policies, seed=seed, settings=settings, faults=faults)
     return world.run(2)
 
 
 @pytest.mark.parametrize("seed", sorted({*SEEDS, *SEEDS_THAT_ONCE_FAILED}))
-def test_moves_stop_and_leave_no_pod_pending(seed):
-    world = random_cluster(seed)
+@pytest.mark.parametrize("shared", [False, True], ids=["one-replica", "a-replica-for-each-strategy"])
+def test_moves_stop_and_leave_no_pod_pending(seed, shared):
+    world, order = random_cluster(seed, shared), random.Random(seed) if shared else None
     before = Counter(pod.owner for pod in world.pods.values())
     for _ in range(MOST_PASSES):
-        if not world.deschedule(10):
+        if not world.deschedule(10, order):
             break
         for _ in range(100):
             if world.engine.state.moves.open:

@@ -76,8 +76,13 @@ class Proposed(Record, frozen=True, tag="proposed"):
 
     time_ms: int
     digest: int
-    """Of the policies that it was planned with."""
+    """Of all the policies in force, since each guards against the others' moves."""
     batches: list[tuple[Proposal, ...]]
+    policies: tuple[str, ...]
+    """Those whose pass this is."""
+    follows: int
+    """The stamp of the last frame with moves that the planner knew. If another has come since, this one is void."""
+    stamp: int
 
 
 Frame = Observed | Led | Decided | Reported | Proposed

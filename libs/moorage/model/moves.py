@@ -89,6 +89,12 @@ class Review(Record, frozen=True, tag="review"):
     why: str = ""
 
 
+class LastPass(Record, frozen=True):
+    time_ms: int
+    digest: int
+    """Of the policies that were in force."""
+
+
 class SavedMoves(Record, frozen=True, tag="moves"):
     open: list[Move]
     due: list[int]
@@ -96,7 +102,7 @@ class SavedMoves(Record, frozen=True, tag="moves"):
     past: list[Move]
     wariness: list[Wariness]
     last_number: int
-    pass_ms: int
-    pass_digest: int
+    stamp: int
+    passes: dict[str, LastPass]
     revisions: dict[str, int]
     reported: dict[str, tuple[int, bool]]

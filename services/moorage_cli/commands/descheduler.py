@@ -23,7 +23,7 @@ from moorage_cli.times import parse_duration
 @bus_options
 @service_options
 def command(descheduling_interval: int, dry_run: bool, bus: BusOptions, service: ServiceOptions) -> None:
-    """Plan moves as the descheduling policies ask, and propose them to the core. Further replicas stand by."""
+    """Plan moves as the descheduling policies ask, and propose them to the core. Replicas share the policies."""
     from moorage.runtime.service import run_service
     from moorage_descheduler.service import DeschedulerOptions, run_descheduler
 

@@ -15,7 +15,7 @@ from moorage.model.bookkeeping import KeepRoom, Purpose, Room
 from moorage.model.checkpoints import Alarm
 from moorage.model.decisions import Announce, Severity
 from moorage.model.frames import Observed, Proposed
-from moorage.model.moves import Move, MoveStage, Review, Ruling, Wariness
+from moorage.model.moves import LastPass, Move, MoveStage, Review, Ruling, Wariness
 from moorage.model.objects import Kind
 from moorage.model.pods import Phase
 from moorage.model.policies import Policy
@@ -34,10 +34,14 @@ _MIN_RETRY_MS, _MAX_RETRY_MS = 1000, 30_000
 
 
 def fold_proposed(state: State, frame: Proposed) -> None:
+    """Of two passes planned side by side only the first with moves counts. The other stays due and is planned again."""
     journal = state.moves
-    if state.rivals.descheduling_barred:
+    if state.rivals.descheduling_barred or frame.follows != journal.stamp:
         return
-    journal.pass_ms, journal.pass_digest = frame.time_ms, frame.digest
+    passes = journal.passes | dict.fromkeys(frame.policies, LastPass(frame.time_ms, frame.digest))
+    journal.passes = {key: last for key, last in passes.items() if key in state.objects[Kind.POLICIES]}
+    if frame.batches:
+        journal.stamp = frame.stamp
     if state.fences[Kind.PODS].heard_ms - frame.time_ms > _MAX_PROPOSAL_AGE_MS:
         return
     for batch in frame.batches:

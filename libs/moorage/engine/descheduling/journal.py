@@ -1,8 +1,9 @@
 """The moves under way and the recent ones, as the fold of the log has them."""
 
 from collections import deque
+from operator import attrgetter
 
-from moorage.model.moves import Move, SavedMoves, Wariness
+from moorage.model.moves import LastPass, Move, SavedMoves, Wariness
 
 MAX_OPEN_MOVES = 10_000
 _PAST_MOVES = 1000
@@ -19,9 +20,10 @@ class Journal:
         """Those of them whose policy has changed."""
         self.wariness: dict[str, Wariness] = {}
         self.last_number = 0
-        self.pass_ms = 0
-        self.pass_digest = 0
-        """Of the policies that the last pass was planned with."""
+        self.stamp = 0
+        """Of the last frame that brought moves."""
+        self.passes: dict[str, LastPass] = {}
+        """By policy."""
         self.revisions: dict[str, int] = {}
         """The position at which each policy last changed."""
         self.reported: dict[str, tuple[int, bool]] = {}
@@ -34,6 +36,11 @@ class Journal:
         """By the UID of the pod and of its replacement."""
         self.unlanded: set[int] = set()
         """Started, and the replacement has no node yet."""
+
+    @property
+    def pass_digest(self) -> int:
+        """Of the policies that the latest pass was planned with."""
+        return max(self.passes.values(), key=attrgetter("time_ms"), default=LastPass(0, 0)).digest
 
     def add(self, move: Move) -> None:
         self.batches.setdefault(move.batch, []).append(move.number)
@@ -99,8 +106,8 @@ class Journal:
             list(self.past),
             list(self.wariness.values()),
             self.last_number,
-            self.pass_ms,
-            self.pass_digest,
+            self.stamp,
+            dict(self.passes),
             dict(self.revisions),
             dict(self.reported),
         )
@@ -112,4 +119,4 @@ class Journal:
         self.revisions, self.reported = dict(saved.revisions), dict(saved.reported)
         self.past.extend(saved.past)
         self.wariness = {each.workload: each for each in saved.wariness}
-        self.last_number, self.pass_ms, self.pass_digest = saved.last_number, saved.pass_ms, saved.pass_digest
+        self.last_number, self.stamp, self.passes = saved.last_number, saved.stamp, dict(saved.passes)

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 import numpy as np
 from numpy.typing import NDArray
 
-from moorage.engine.books.nodes import Mask, Numbers
+from moorage.engine.books.nodes import NOWHERE, Mask, Numbers
 from moorage.engine.descheduling.scene import Scene
 from moorage.engine.entries import Entry
 from moorage.model.policies import METRIC_RESOURCE, Percentages, Usage
@@ -74,6 +74,10 @@ class MeasuredMeter(Meter):
         if from_prometheus:
             self._used[METRIC_RESOURCE] = self._used[METRIC_RESOURCE] * self.capacity(CPU) // _THOUSANDTHS
             self._per_pod = self._used[METRIC_RESOURCE].copy()
+        for entry, slot in scene.moved.items():
+            for end, sign in ((entry.slot, -1), (slot, 1)):
+                if NOWHERE not in (entry.slot, end):
+                    self._carry(entry, end, sign)
         scene.observers.append(self._carry)
 
     def distrust_recent_moves(self) -> None:

@@ -1,7 +1,7 @@
 """Plans one pass: every goal in turn, each move on the cluster as the earlier ones will leave it."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import chain, islice
 from operator import attrgetter
@@ -31,6 +31,7 @@ from moorage.engine.state import State
 from moorage.model.frames import Proposed
 from moorage.model.moves import Proposal
 from moorage.model.pods import Phase, PodRef
+from moorage.model.policies import HighNodeUtilization
 from moorage.model.resources import CPU, MEMORY, PODS
 
 MAX_SEARCHES = 4000
@@ -54,7 +55,9 @@ class Spared(NamedTuple):
 @dataclass(slots=True)
 class Plan:
     time_ms: int
+    follows: int
     digest: int = 0
+    policies: tuple[str, ...] = ()
     batches: list[tuple[Proposal, ...]] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     spared: list[Spared] = field(default_factory=list)
@@ -67,13 +70,20 @@ class Plan:
 
     def frames(self) -> list[Proposed]:
         """A pass with no moves is in the log too, so that a restart does not repeat it. Frames are short to fold."""
-        starts = range(0, len(self.batches) or 1, _BATCHES_PER_FRAME) if self.digest else ()
-        return [Proposed(self.time_ms, self.digest, self.batches[at : at + _BATCHES_PER_FRAME]) for at in starts]
+        frames, follows = [], self.follows
+        for at in range(0, len(self.batches) or 1, _BATCHES_PER_FRAME) if self.digest else ():
+            stamp, batches = digest((follows, self.time_ms, self.policies)), self.batches[at : at + _BATCHES_PER_FRAME]
+            frames.append(Proposed(self.time_ms, self.digest, batches, self.policies, follows, stamp))
+            follows = stamp
+        return frames
 
 
-def plan_pass(state: State, now_ms: int, explain: bool = False) -> Plan:
-    """Leaves the state unchanged. `explain` adds the pods left alone, and the nodes' utilisation."""
-    plan, stale = Plan(now_ms), state.stale_kinds(now_ms)
+def plan_pass(state: State, now_ms: int, explain: bool = False, only: Collection[str] | None = None) -> Plan:
+    """Leaves the state unchanged. `explain` adds the pods left alone, and the nodes' utilisation.
+
+    With `only`, the other policies make no moves but still guard against being undone.
+    """
+    plan, stale = Plan(now_ms, state.moves.stamp), state.stale_kinds(now_ms)
     plan.notes = [
         f"{each.key} is disabled: {fault}" for each in all_policies(state) if (fault := fault_of(state, each))
     ]
@@ -81,6 +91,7 @@ def plan_pass(state: State, now_ms: int, explain: bool = False) -> Plan:
         plan.notes.append(f"nothing is planned while these are stale: {', '.join(missing)}")
         return plan
     plan.digest = pass_digest(state, now_ms)
+    plan.policies = tuple(policy.key for policy in in_force(state) if only is None or policy.key in only)
     if not plan.digest:
         plan.notes.append("no policy enables any strategy")
     if plan.digest or explain:
@@ -107,8 +118,9 @@ class _Planner:
         self._foresee()
         self._goals = [make() for policy in in_force(self._state) for make in goals_of(scene, policy)]
         self._goals.sort(key=attrgetter("tier"))
-        for served, goal in enumerate(self._goals, 1):
-            self._serve(goal, max(MAX_SEARCHES - _RESERVE * (len(self._goals) - served), self._searches + _RESERVE))
+        ours = [goal for goal in self._goals if goal.policy.key in plan.policies]
+        for served, goal in enumerate(ours, 1):
+            self._serve(goal, max(MAX_SEARCHES - _RESERVE * (len(ours) - served), self._searches + _RESERVE))
             if goal.note:
                 plan.notes.append(f"{goal.settings.name} of {goal.policy.key}: {goal.note}")
         plan.spared = [spared for entry, spared in self._spared.items() if entry not in scene.moved]
@@ -124,6 +136,8 @@ class _Planner:
         for move in state.moves.open.values():
             entry = state.pods.get(move.proposal.pod.uid)
             slot = scene.nodes.slots.get(move.proposal.destination, NOWHERE)
+            if move.proposal.strategy == HighNodeUtilization.__name__ and move.proposal.source in scene.nodes.slots:
+                scene.emptied[scene.nodes.slots[move.proposal.source]] = True
             if not move.started and entry and not (entry.doom or entry.pod.terminating):
                 state.holds.drop(move.claimant)
                 scene.lift(entry)

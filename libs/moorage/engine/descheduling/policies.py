@@ -1,12 +1,14 @@
 """Which policies are in force. One that has a fault disables only itself."""
 
 import zlib
+from collections.abc import Mapping
 
 import msgspec
 
 from moorage.engine.state import ESSENTIAL_KINDS, State
 from moorage.model.cluster import PriorityClass
 from moorage.model.decisions import ReportPolicy
+from moorage.model.moves import LastPass
 from moorage.model.objects import Kind
 from moorage.model.policies import SYSTEM_PRIORITY, Evictor, Gauge, Policy, Usage
 
@@ -59,6 +61,13 @@ def pass_digest(state: State, now_ms: int) -> int:
     policies = in_force(state)
     readings = [reading_of(state, gauge, now_ms) for policy in policies for gauge in policy.gauges]
     return digest((policies, [bool(each and each.nodes) for each in readings])) if policies else 0
+
+
+def due_policies(state: State, passes: Mapping[str, LastPass], now_ms: int, interval_ms: int) -> list[str]:
+    """Those in force whose last pass is an interval old, or was planned with other policies."""
+    current = pass_digest(state, now_ms)
+    rested = {key for key, last in passes.items() if last.digest == current and now_ms < last.time_ms + interval_ms}
+    return [policy.key for policy in in_force(state) if policy.key not in rested]
 
 
 def report_changes(state: State) -> None:

@@ -161,7 +161,14 @@ def test_an_allocation_that_only_ties_a_pod_down_is_released():
         (f"{ATTRIBUTES}.model", "the result is not a boolean"),
         ('quantity("lots").sign() > 0', "'lots' is not a quantity"),
         ("1 +", "Syntax error"),
-        ("[1,2,3,4,5,6,7,8,9].all(a, " * 9 + "true" + ")" * 9, "Iteration budget exceeded"),
+        ("[1,2,3,4,5,6,7,8,9].all(a, " * 9 + "true" + ")" * 9, "could take more than 1,000,000 steps"),
+        ("lists.range(200).all(a, lists.range(200).all(b, true))", "Iteration budget exceeded"),
+        ("lists.range(1000000).size() > 0", "could take more"),
+        (f"{ATTRIBUTES}.model" + '.replace("", "0123456789")' * 6 + ' == ""', "could take more"),
+        ('cel.bind(a, "a", ' + "cel.bind(a, a + a + a + a, " * 12 + 'a == ""' + ")" * 13, "could take more"),
+        (f"{ATTRIBUTES}.model.matches(device.driver)", "could take more"),
+        (f'{ATTRIBUTES}.model.lowerAscii().matches("^(a|h)[0-9]{{3}}$")', True),
+        ('device.attributes.exists(d, device.attributes[d].exists(name, name == "model"))', True),
     ],
 )
 def test_selectors(expression, verdict):

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -22,7 +23,10 @@ from moorage.model.devices import (
 from moorage.model.selectors import NodeSelector
 
 MAX_REQUESTS = 256
-"""In all the unallocated claims of one pod."""
+"""In all the unallocated claims of one pod, counting each alternative and each constraint."""
+_ALL_STEPS = 5_000_000
+_NODE_STEPS = (1000, 20_000)
+"""The least and the most that the search on one node gets of the steps for all nodes."""
 
 _FEW_NODES = 8
 
@@ -33,10 +37,19 @@ class _Ask(NamedTuple):
     claim: int
     request: DeviceRequest
     selectors: tuple[str, ...]
-    selected: Mask
     constraints: tuple[int, ...]
     apart: bool
     """Its claim only has admin access, and so competes with no other."""
+
+
+class _Situation(NamedTuple):
+    """All that a node's verdict depends on. Sets of its devices are bits."""
+
+    devices: int
+    free: int
+    settled: bool
+    selected: tuple[int, ...]
+    agreeing: tuple[tuple[int, ...], ...]
 
 
 class Allocator:
@@ -51,6 +64,8 @@ class Allocator:
         self._claim_count = len(claims)
         self._attributes = [constraint.attribute for claim in claims for constraint in claim.constraints]
         self._requests: list[list[_Ask]] = []
+        self._selected: dict[tuple[str, ...], Mask] = {}
+        self._steps = min(max(_ALL_STEPS // (inventory.node_count or 1), _NODE_STEPS[0]), _NODE_STEPS[1])
         first_constraint = 0
         for number, claim in enumerate(claims):
             apart = all(request.admin_access for alternatives in claim.requests for request in alternatives)
@@ -64,8 +79,9 @@ class Allocator:
                         if not constraint.requests or names.intersection(constraint.requests)
                     )
                     selectors = classes[request.device_class].selectors + request.selectors
-                    selected = inventory.selected(selectors) == SELECTED
-                    self._requests[-1].append(_Ask(number, request, selectors, selected, constraints, apart))
+                    if selectors not in self._selected:
+                        self._selected[selectors] = inventory.selected(selectors) == SELECTED
+                    self._requests[-1].append(_Ask(number, request, selectors, constraints, apart))
             first_constraint += len(claim.constraints)
         asks = [ask for alternatives in self._requests for ask in alternatives]
         self._failing = [(ask, rows) for ask in asks if (rows := inventory.selected(ask.selectors) == FAILED).any()]
@@ -95,17 +111,18 @@ class Allocator:
             self._possible[stale] = enough = self._enough()[stale]
             stale = stale[enough & (not self._counting_decides)]
         verdicts: dict[tuple[object, ...], bool] = {}
+        solvable = cache(lambda situation: solve(self._problem(situation)) is not None)
         for slot in stale.tolist():
             view = (self.layout.slices_at[slot], self.layout.settled[slot])
             if view not in verdicts:
-                verdicts[view] = solve(self._problem(slot, self.layout.rows_at(slot))) is not None
+                verdicts[view] = solvable(self._situation(slot, self.layout.rows_at(slot)))
             self._possible[slot] = verdicts[view]
         return self._possible[slots]
 
     def allocate(self, slot: int, node: str) -> list[Allocation]:
         """One for each claim, on a node where that is possible."""
         rows = self.layout.rows_at(slot)
-        solution = solve(self._problem(slot, rows))
+        solution = solve(self._problem(self._situation(slot, rows)))
         assert solution is not None
         devices: list[list[AllocatedDevice]] = [[] for _ in range(self._claim_count)]
         homes: list[list[DeviceSlice]] = [[] for _ in range(self._claim_count)]
@@ -125,31 +142,39 @@ class Allocator:
         enough = np.ones(layout.size, np.bool_)
         for alternatives in self._requests:
             served = np.zeros(layout.size, np.bool_)
-            for _, request, _, selected, *_ in alternatives:
+            for _, request, selectors, *_ in alternatives:
+                selected = self._selected[selectors]
                 usable = layout.count_by_node(selected if request.admin_access else selected & layout.free)
                 needed = layout.count_by_node(selected) * layout.settled if request.count is None else request.count
                 served |= (usable >= needed) & (needed > 0) & (needed <= MAX_CLAIM_DEVICES)
             enough &= served
         return enough
 
-    def _problem(self, slot: int, rows: list[int]) -> Problem:
-        layout = self.layout
+    def _situation(self, slot: int, rows: list[int]) -> _Situation:
         indexes = np.array(rows, np.int64)
-        free = _bits(layout.free[indexes])
+        selected = tuple(_bits(mask[indexes]) for mask in self._selected.values())
+        agreeing = tuple(tuple(self._agreeing(rows, name)) for name in dict.fromkeys(self._attributes))
+        free, settled = _bits(self.layout.free[indexes]), bool(self.layout.settled[slot])
+        return _Situation(len(rows), free, settled, selected, agreeing)
+
+    def _problem(self, situation: _Situation) -> Problem:
+        count, free, settled, *_ = situation
+        selections = dict(zip(self._selected, situation.selected, strict=True))
+        agreeing = dict(zip(dict.fromkeys(self._attributes), situation.agreeing, strict=True))
         requests = []
         for alternatives in self._requests:
             options = []
-            for claim, request, _, selected_rows, constraints, apart in alternatives:
-                selected = _bits(selected_rows[indexes])
+            for claim, request, selectors, constraints, apart in alternatives:
+                selected = selections[selectors]
                 candidates = selected if request.admin_access else selected & free
                 # Asking for all of none, or of a pool that is still being listed, cannot be met.
-                needed = request.count or (layout.settled[slot] and selected.bit_count()) or MAX_CLAIM_DEVICES + 1
-                options.append(Option(claim, candidates << (claim + 1) * len(rows) * apart, needed, constraints))
+                needed = request.count or (settled and selected.bit_count()) or MAX_CLAIM_DEVICES + 1
+                options.append(Option(claim, candidates << (claim + 1) * count * apart, needed, constraints))
             requests.append(tuple(options))
         # A claim that stands apart has its own copy of the devices, in higher bits.
-        copies = sum(1 << copy * len(rows) for copy in range(self._claim_count + 1))
-        groups = (tuple(agreeing * copies for agreeing in self._agreeing(rows, name)) for name in self._attributes)
-        return Problem(tuple(requests), tuple(groups))
+        copies = sum(1 << copy * count for copy in range(self._claim_count + 1))
+        groups = (tuple(each * copies for each in agreeing[name]) for name in self._attributes)
+        return Problem(tuple(requests), tuple(groups), self._steps)
 
     def _agreeing(self, rows: list[int], attribute: str) -> Iterable[int]:
         groups: defaultdict[object, int] = defaultdict(int)

@@ -16,7 +16,7 @@ from moorage.model.quantities import parse_quantity
 
 _NUMBER = "(0|[1-9][0-9]{0,18})"
 _SEMVER = re.compile(rf"({_NUMBER}\.{_NUMBER}\.{_NUMBER}(?:-([0-9A-Za-z.-]+))?)(?:\+[0-9A-Za-z.-]+)?")
-_LOOSE_SEMVER = re.compile(r"v?0*([0-9]+)(?:\.0*([0-9]+))?(?:\.0*([0-9]+))?(.*)")
+_LOOSE_SEMVER = re.compile(r"v?0*([0-9]+)(?:\.0*([0-9]+))?(?:\.0*([0-9]+))?(.*)", re.DOTALL)
 
 
 def quantity(text: str) -> bytes:

@@ -1,7 +1,7 @@
 """The cluster's devices as rows of NumPy columns, and which claims hold them."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from functools import cached_property
 from operator import attrgetter
 
@@ -21,6 +21,11 @@ Verdicts = NDArray[np.int8]
 
 REJECTED, SELECTED, FAILED = 0, 1, 2
 
+MAX_CLAIM_SELECTORS = 128
+"""Different ones, in all the unallocated claims of one pod."""
+MAX_SELECTION_STEPS = 250_000_000
+"""For those selectors over all devices. A class's are the administrator's, and are not counted."""
+_LOOK_STEPS = 250
 _MAX_SELECTORS = 256
 
 
@@ -110,6 +115,11 @@ class Inventory:
         self._changed: dict[PoolId, None] = {}
         self._layout: Layout | None = None
         self._selectors: dict[str, DeviceSelector] = {}
+        self._view_counts: dict[frozenset[str] | None, int] = {}
+
+    @property
+    def node_count(self) -> int:
+        return self._reach.nodes.count
 
     def set_slice(self, key: str, new: DeviceSlice | None) -> None:
         if former := self._pool_of.pop(key, None):
@@ -120,6 +130,7 @@ class Inventory:
             self._slices[pool][key] = new
             self._changed[pool] = None
         self._layout = None
+        self._view_counts.clear()
 
     def hold(self, claim_uid: str, allocation: Allocation, sign: int) -> bool:
         """Whether the claim came to hold a device, or ceased to."""
@@ -152,6 +163,23 @@ class Inventory:
             self._layout = Layout(self._reach, self._pools)
         return self._layout
 
+    def excess_of(self, expressions: Collection[str]) -> str:
+        """Why a pod's selectors are too costly to run; empty if they are not. Nothing remembered lowers the count."""
+        if len(expressions) > MAX_CLAIM_SELECTORS:
+            return f"its claims have more than {MAX_CLAIM_SELECTORS} different selectors"
+        layout = self.layout()
+        if len(self._selectors) >= _MAX_SELECTORS:
+            self._forget_selectors(layout)
+        devices, selectors = len(layout.devices), list(map(self._selector, expressions))
+        left = MAX_SELECTION_STEPS - _LOOK_STEPS * devices * len(selectors)
+        if devices * sum(each.steps for each in selectors) <= left:
+            return ""
+        if left >= 0 and sum(each.steps * self._count_views(each) for each in selectors) <= left:
+            return ""
+        return (
+            f"the selectors of its claims could take more than {MAX_SELECTION_STEPS:,} steps over {devices:,} devices"
+        )
+
     def selected(self, expressions: tuple[str, ...]) -> Verdicts:
         """For each row, the verdict of the first selector that does not select it."""
         layout = self.layout()
@@ -178,6 +206,12 @@ class Inventory:
             pool.verdicts[expression] = bytes([FAILED if isinstance(each, str) else each for each in verdicts])
         return pool.verdicts[expression]
 
+    def _count_views(self, selector: DeviceSelector) -> int:
+        if selector.reads not in self._view_counts:
+            views = {selector.view(home.driver, device) for home, device in self.layout().devices}
+            self._view_counts[selector.reads] = len(views)
+        return self._view_counts[selector.reads]
+
     def _selector(self, expression: str) -> DeviceSelector:
         if expression not in self._selectors:
             self._selectors[expression] = DeviceSelector(expression)
@@ -185,6 +219,7 @@ class Inventory:
 
     def _forget_selectors(self, layout: Layout) -> None:
         self._selectors.clear()
+        self._view_counts.clear()
         layout.selected.clear()
         for pool in self._pools.values():
             pool.verdicts.clear()

@@ -64,9 +64,8 @@ class Devices:
             available = np.logical_and.reduce(confined)
             checks.append(masked(Rule.DEVICES, "resourceclaim not available on the node", available))
         if unallocated := [claim for claim, allocation in allocations if allocation is None]:
-            if sum(len(claim.requests) for claim in unallocated) > MAX_REQUESTS:
-                reason = f"its claims make more than {MAX_REQUESTS} requests"
-            elif (allocator := self._allocator(unallocated)).may_fail:
+            reason = self._excess_of(unallocated)
+            if not reason and (allocator := self._allocator(unallocated)).may_fail:
                 reason = allocator.failure(wanted(self._nodes, spec.nodes))
             if reason:
                 return [refuse_pod(Rule.DEVICES, reason, self._nodes.present)]
@@ -142,6 +141,13 @@ class Devices:
             return f'resourceclaim "{name}" has {claim.unsupported}, which Moorage does not support'
         missing = (each for options in claim.requests for each in options if each.device_class not in self._classes)
         return next((f"request {each.name}: device class {each.device_class} does not exist" for each in missing), "")
+
+    def _excess_of(self, claims: list[DeviceClaim]) -> str:
+        requests = [alternatives for claim in claims for alternatives in claim.requests]
+        if sum(map(len, requests)) + sum(len(claim.constraints) for claim in claims) > MAX_REQUESTS:
+            return f"its claims have more than {MAX_REQUESTS} requests, alternatives and constraints"
+        expressions = {each for alternatives in requests for request in alternatives for each in request.selectors}
+        return self._inventory.excess_of(expressions) if expressions else ""
 
     def _allocations(self, spec: PodSpec) -> list[tuple[DeviceClaim, Allocation | None]]:
         """Each claim, with the allocation that it has or has been promised."""

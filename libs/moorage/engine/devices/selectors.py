@@ -5,10 +5,13 @@ from collections.abc import Callable
 from functools import cached_property
 from typing import Any
 
+from moorage.engine.devices.cel_cost import steps_of
 from moorage.model.devices import Attribute, Device, ValueKind
 
 Verdict = bool | str
 """Whether the device is selected, or why the selector failed on it."""
+View = tuple[str, tuple[Attribute, ...]]
+"""What a selector can see of a device: its driver and some attributes."""
 
 _PLAIN_READ = re.compile(
     r"""\bdevice\s*\.\s*(?:driver\b|(?:attributes|capacity)\s*\[\s*["']([^"'\\]*)["']\s*\]\s*\.\s*\??(\w+)\b(?!\s*\())"""
@@ -18,6 +21,8 @@ _MISSING_KEY = re.compile(r'Key not found in map : "(.*)"')
 _STATUS_CODE = re.compile(r"^(?:[A-Z_]+: )+|\s*\[[A-Z_]+\]$")
 _MAX_VERDICTS = 100_000
 _MAX_UNKNOWN_DOMAINS = 16
+_CALL_STEPS = 100
+MAX_EVALUATION_STEPS = 1_000_000
 
 
 class DeviceSelector:
@@ -25,26 +30,40 @@ class DeviceSelector:
         self.expression = expression
         # Most selectors read a few attributes by name, and so cannot see what is unique to a device, such as its UUID.
         plain = not _DEVICE.search(_PLAIN_READ.sub("", expression))
-        self._reads = {f"{domain}/{name}" for domain, name in _PLAIN_READ.findall(expression)} if plain else None
-        self._verdicts: dict[tuple[object, ...], Verdict] = {}
+        names = (f"{domain}/{name}" for domain, name in _PLAIN_READ.findall(expression))
+        self.reads = frozenset(names) if plain else None
+        self._verdicts: dict[View, Verdict] = {}
+
+    @cached_property
+    def steps(self) -> int:
+        """The most that one verdict can take."""
+        program = self._program
+        return 0 if isinstance(program, str) else _MAX_UNKNOWN_DOMAINS * (_CALL_STEPS + steps_of(program.serialize()))
+
+    def view(self, driver: str, device: Device) -> View:
+        reads = self.reads
+        if reads is None:
+            return driver, device.attributes
+        return driver, tuple([each for each in device.attributes if each.name in reads])
 
     def judge(self, driver: str, device: Device) -> Verdict:
-        reads = self._reads
-        visible = device.attributes if reads is None else [each for each in device.attributes if each.name in reads]
-        key = (driver, *visible)
+        key = self.view(driver, device)
         verdict = self._verdicts.get(key)
         if verdict is None:
             if len(self._verdicts) >= _MAX_VERDICTS:
                 self._verdicts.clear()
-            verdict = self._verdicts[key] = self._evaluate(_cel_input(driver, visible))
+            verdict = self._verdicts[key] = self._evaluate(_cel_input(*key))
         return verdict
 
     @cached_property
     def _program(self) -> Any:
         try:
-            return _library().environment().compile(self.expression)
+            program = _library().environment().compile(self.expression)
         except RuntimeError as error:
             return _tidied(str(error))
+        if steps_of(program.serialize()) > MAX_EVALUATION_STEPS:
+            return f"the selector could take more than {MAX_EVALUATION_STEPS:,} steps"
+        return program
 
     def _evaluate(self, device: dict[str, Any]) -> Verdict:
         if isinstance(self._program, str):
@@ -73,7 +92,7 @@ def _library() -> Any:
     return cel_library
 
 
-def _cel_input(driver: str, attributes: "list[Attribute] | tuple[Attribute, ...]") -> dict[str, Any]:
+def _cel_input(driver: str, attributes: tuple[Attribute, ...]) -> dict[str, Any]:
     readers: dict[ValueKind, Callable[[str], object]] = {
         ValueKind.INT: int,
         ValueKind.BOOL: "True".__eq__,

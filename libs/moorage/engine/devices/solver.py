@@ -11,8 +11,6 @@ from typing import NamedTuple
 
 from moorage.model.devices import MAX_CLAIM_DEVICES
 
-MAX_STEPS = 20_000
-
 
 class Option(NamedTuple):
     """One alternative of a request."""
@@ -27,6 +25,7 @@ class Problem(NamedTuple):
     requests: tuple[tuple[Option, ...], ...]
     constraints: tuple[tuple[int, ...], ...] = ()
     """For each, the sets of devices that agree on its attribute."""
+    max_steps: int = 20_000
 
 
 Solution = tuple[tuple[int, int], ...]
@@ -63,7 +62,7 @@ class _Search:
         self, chosen: list[int], allowed: list[int], held: list[int], settled: dict[int, int]
     ) -> Solution | None:
         """`allowed` and `held` are the devices that each request so far may have, and has."""
-        requests, constraints = self._problem
+        requests, constraints, _ = self._problem
         if len(chosen) == len(requests):
             return tuple(zip(chosen, held, strict=True))
         for index, option in enumerate(requests[len(chosen)]):
@@ -108,5 +107,5 @@ class _Search:
 
     def _step(self) -> None:
         self._steps += 1
-        if self._steps > MAX_STEPS:
+        if self._steps > self._problem.max_steps:
             raise _OutOfStepsError

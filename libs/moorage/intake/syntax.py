@@ -30,7 +30,14 @@ MAX_ALIASED_VALUES = 2_000_000
 
 _WORDS = {"": None, "~": None, "null": None, "Null": None, "NULL": None, "true": True, "false": False}
 _TOO_DEEP = f"nested more than {MAX_DEPTH} deep"
-_STRAYS = {"\t": "a tab indents this line, and YAML allows only spaces", "`": "a Markdown fence is not YAML"}
+_STRAYS = {
+    "\t": "a tab indents this line, and YAML allows only spaces",
+    "`": "a Markdown fence is not YAML",
+    "//": "// starts a comment in neither JSON nor YAML",
+}
+_NO_BREAK_SPACE = "\xa0"
+_PASTED = "has a no-break space, as text copied from a web page does; type an ordinary one"
+_JSON_START = re.compile(r'[\s\[]*\{\s*"')
 _MERGE = "<<"
 _SPACE = re.compile(r"\s*")
 _SURROGATE = re.compile(r"\\u[dD][89a-fA-F]")
@@ -49,8 +56,12 @@ def parse(text: str) -> list[Any]:
         return _parse_yaml(text)
     try:
         return list(_json_values(text))
-    except MalformedError:
-        return _parse_yaml(text)
+    except MalformedError as not_json:
+        try:
+            return _parse_yaml(text)
+        except MalformedError as not_yaml:
+            # The parser that came further tells what the author meant to write.
+            raise not_json if not_json.line >= not_yaml.line > 0 and _JSON_START.match(text) else not_yaml from None
 
 
 def parse_json(text: str) -> Any:
@@ -110,11 +121,22 @@ def _parse_yaml(text: str) -> list[Any]:
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 0
         cause = " ".join(filter(None, (error.problem, error.context)))
-        if line and (found := "".join(text.split("\n", line)[line - 1 : line]).lstrip(" ")[:1]) in _STRAYS:
-            cause = _STRAYS[found]
-        raise MalformedError(cause, line) from None
+        raise _stray_near(text, line) or MalformedError(cause, line) from None
     except yaml.reader.ReaderError as error:
         raise MalformedError(error.reason, text.encode()[: error.position].count(b"\n") + 1) from None
+
+
+def _stray_near(text: str, line: int) -> MalformedError | None:
+    """The parser may notice only on the next line."""
+    rows = text.split("\n", line)
+    for number in (line, line - 1):
+        row = rows[number - 1].lstrip(" ") if 0 < number <= len(rows) else ""
+        if _NO_BREAK_SPACE in row:
+            return MalformedError(f"this line {_PASTED}", number)
+        for start, cause in _STRAYS.items():
+            if row.startswith(start):
+                return MalformedError(cause, number)
+    return None
 
 
 class _Builder:
@@ -168,7 +190,9 @@ class _Builder:
 def _mapping(items: list[Any], start: Any) -> dict[str, Any]:
     keys = items[::2]
     try:
-        "".join(keys)  # The quickest way to see that every key is text.
+        if _NO_BREAK_SPACE in "".join(keys):  # Joining is also the quickest way to see that every key is text.
+            key = next(key for key in keys if _NO_BREAK_SPACE in key)
+            raise MalformedError(f"the key {key[:80]!r} {_PASTED}", start.start_mark.line + 1)
     except TypeError:
         if any(isinstance(key, (list, dict)) for key in keys):
             cause = "a key is a list or a mapping (an unrendered {{ template }}?)"

@@ -9,7 +9,7 @@ from moorage.intake.selectors import label_selector
 from moorage.model.pods import Pod
 from moorage.model.selectors import matches
 
-_COUNT = re.compile(r"([0-9]{1,9})(%?)")
+_COUNT = re.compile(r"([0-9]{1,10})(%?)")
 
 
 def budget_status(stored: Stored[WireBudget], neighbours: Iterable[Pod]) -> BudgetStatus:

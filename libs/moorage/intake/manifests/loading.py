@@ -21,6 +21,7 @@ from moorage.intake.manifests.claims import (
 from moorage.intake.manifests.store import Store, Stored
 from moorage.intake.manifests.workloads import WORKLOAD_GROUPS, Controllers, WireWorkload
 from moorage.intake.pods import Condition, WirePod
+from moorage.intake.spelling import Spellings
 from moorage.intake.times import timestamp_ms
 from moorage.intake.wire import Metadata, WireObject
 from moorage.model.objects import ClusterObject, Kind
@@ -65,6 +66,7 @@ _READERS = {
     (_DEVICES_GROUP, "ResourceClaimTemplate"): _Reader("ResourceClaimTemplate", WireClaimTemplate, True),
 }
 _GROUPS = {kind: group for group, kind in _READERS}
+_KINDS = Spellings([*_GROUPS, "List", "ConfigMap", "Descheduler", "DeschedulerPolicy"])
 
 
 def load_cluster(documents: Iterable[Document], now_ms: int = 0) -> Manifests:
@@ -76,6 +78,7 @@ def load_cluster(documents: Iterable[Document], now_ms: int = 0) -> Manifests:
         if reader := _reader_for(document):
             sources.append((reader.name, store.read(reader.name, document, reader.wire, reader.namespaced)))
         else:
+            check_kind(document)
             others.append(document)
     _add_what_every_cluster_has(store)
     objects: dict[Kind, list[Any]] = {Kind.NODES: _models(store, Kind.NODES)}
@@ -91,6 +94,11 @@ def load_cluster(documents: Iterable[Document], now_ms: int = 0) -> Manifests:
         objects[Kind.VOLUME_CLAIMS], objects[Kind.VOLUMES], objects[Kind.STORAGE_CLASSES], new_claims
     )
     return Manifests(objects, others, store)
+
+
+def check_kind(document: Document) -> None:
+    if fault := _KINDS.fault_in(document.kind):
+        raise document.error(fault, ("kind",))
 
 
 def _reader_for(document: Document) -> _Reader | None:

@@ -10,6 +10,7 @@ from typing import Any, Generic, TypeVar
 from moorage.intake.documents import Document
 from moorage.intake.errors import FieldError
 from moorage.intake.kinds import Api
+from moorage.intake.spelling import check_fields
 from moorage.intake.wire import Metadata, WireObject
 from moorage.model.objects import ClusterObject
 
@@ -49,6 +50,11 @@ class Store:
 
     def read(self, kind: str, document: Document, wire_type: type[WireObject], namespaced: bool) -> Stored[Any]:
         stored = Stored(document.convert(wire_type), document)
+        try:
+            if not stored.dumped:
+                check_fields(document.data, wire_type)
+        except FieldError as error:
+            raise document.error(error.cause, error.path) from None
         metadata = stored.wire.metadata
         metadata.namespace = (metadata.namespace or DEFAULT_NAMESPACE) if namespaced else ""
         if not metadata.name:

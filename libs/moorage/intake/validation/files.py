@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from moorage.intake.checks.problems import Level, Problem, errors_in, problem_of
 from moorage.intake.documents import read_documents
 from moorage.intake.errors import IntakeError
+from moorage.intake.manifests.loading import check_kind
 from moorage.intake.syntax import find_lines
 from moorage.intake.validation.conflicts import check_conflicts
 from moorage.intake.validation.findings import Checker, Finding
@@ -39,6 +40,8 @@ class FileReport(Struct, frozen=True):
 def validate_file(file: str) -> FileReport:
     try:
         documents = read_documents([file])
+        for document in documents:
+            check_kind(document)
     except IntakeError as error:
         return FileReport(file, {}, [problem_of(error)])
     if not documents:

@@ -161,16 +161,23 @@ def test_absurd_requests_hurt_only_their_pods():
     assert log.binds() == [("first", 1)]
 
 
-def test_a_pod_with_thousands_of_terms_waits_and_says_so_and_a_bound_one_costs_others_one_check():
+def test_a_bound_pod_with_many_terms_costs_others_one_check():
     terms = PodAffinity(
-        forbidden=tuple(AffinityTerm(PodSelector((), ("default", f"other-{n}")), HOSTNAME_LABEL) for n in range(3000))
+        forbidden=tuple(AffinityTerm(PodSelector((), ("default", f"other-{n}")), HOSTNAME_LABEL) for n in range(100))
     )
     log = Log()
-    log.observe(Kind.PODS, [r.pod("waiting", affinity=terms), r.pod("bound", 0, affinity=terms, node="n")])
+    log.observe(Kind.PODS, [r.pod("bound", 0, affinity=terms, node="n")])
     assert log.binds() == []
     state = log.engine.state
-    assert state.pods["waiting"].told.reason is Wait.TOO_MANY_RULES
     assert sum(check.rule is Rule.POD_AFFINITY for check in state.rules.criteria(state.pods["first"].shape).checks) == 1
+
+
+def test_a_waiting_pod_that_grows_past_a_limit_is_not_placed_without_its_rules():
+    log = Log()
+    first = log.engine.state.pods["first"].pod
+    log.observe(Kind.PODS, [replace(first, spec=replace(first.spec, excess="it has too many"))])
+    assert log.binds() == [("second", 1)]
+    assert log.engine.state.pods["first"].told.reason is Wait.TOO_MANY_RULES
 
 
 def test_a_queue_keeps_its_quota_through_a_checkpoint_after_the_namespace_that_set_it_is_gone():

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from msgspec import field
 
 from moorage.intake.errors import IntakeError
+from moorage.intake.limits import is_too_costly
 from moorage.intake.pods import ALLOW_PREEMPTION, Condition
 from moorage.intake.quantities import ResourceList, resources
 from moorage.intake.selectors import LabelSelector, label_selector
@@ -111,10 +112,13 @@ class WireBudget(WireObject):
 
 def budget_of(budget: WireBudget) -> DisruptionBudget:
     metadata, spec, status = budget.metadata, budget.spec, budget.status or BudgetStatus()
+    if is_too_costly(selector := label_selector(spec.selector)):
+        # Whichever of the namespace's pods it covers, none is then evicted in vain.
+        return DisruptionBudget(metadata.namespace, metadata.name, selector=(), disruptions_allowed=0)
     return DisruptionBudget(
         namespace=metadata.namespace,
         name=metadata.name,
-        selector=label_selector(spec.selector),
+        selector=selector,
         disruptions_allowed=status.disruptions_allowed if status.observed_generation >= metadata.generation else 0,
         disrupted_pods=tuple(sorted(status.disrupted_pods)),
         frees_unready_pods=spec.unhealthy_pod_eviction_policy == "AlwaysAllow"

@@ -16,6 +16,10 @@ MIGRATED_DRIVERS = {
 }
 """The CSI driver that now serves each in-tree plugin, and whose limit its volumes count towards."""
 
+# The image is repeated for each monitor, and the API server bounds neither.
+_MAX_MONITORS = 16
+_MAX_IMAGE_CHARS = 256
+
 
 class _Disk(Wire):
     """The identifying fields of every in-tree kind of disk."""
@@ -47,7 +51,8 @@ class DiskSources(Wire):
         if disk := self.iscsi:
             return InlineDisk((f"iscsi {disk.iqn}",), disk.read_only)
         if disk := self.rbd:
-            return InlineDisk(tuple(f"rbd {each} {disk.pool} {disk.image}" for each in disk.monitors), disk.read_only)
+            image = f"{disk.pool} {disk.image}"[:_MAX_IMAGE_CHARS]
+            return InlineDisk(tuple(f"rbd {each} {image}" for each in disk.monitors[:_MAX_MONITORS]), disk.read_only)
         if disk := self.azure_disk:
             return InlineDisk((), attachable=_migrated("azure-disk", disk.disk_uri))
         if disk := self.cinder:

@@ -7,6 +7,7 @@ from msgspec import field
 
 from moorage.intake import constraints
 from moorage.intake.errors import FieldError, IntakeError
+from moorage.intake.limits import excess_of
 from moorage.intake.quantities import ResourceList, all_thousandths
 from moorage.intake.requests import as_requests
 from moorage.intake.syntax import parse_json
@@ -40,6 +41,8 @@ VOLCANO_ROLE = "volcano.sh/task-spec"
 _GANG_ANNOTATIONS = frozenset(
     (TASK_GROUPS, TASK_GROUP_NAME, TOPOLOGY_REQUIRED, TOPOLOGY_PREFERRED, VOLCANO_GROUP, VOLCANO_GROUP_ALIAS)
 )
+MAX_ROLES = 100
+_MAX_LABEL_CHARS = 63
 _MAX_ERROR_LENGTH = 300
 
 
@@ -72,12 +75,13 @@ class WirePodGroup(WireObject):
 def pod_group_of(api: GroupApi, group: WirePodGroup) -> PodGroup:
     metadata, spec = group.metadata, group.spec
     roles = spec.min_task_member or {}
+    honoured = len(roles) <= MAX_ROLES and sum(roles.values()) <= spec.min_member
     return PodGroup(
         ref=GroupRef(api, metadata.namespace, metadata.name),
         uid=metadata.uid,
         created_ms=timestamp_ms(metadata.creation_timestamp),
         min_member=max(spec.min_member, 0),
-        min_roles=tuple(sorted(roles.items())) if sum(roles.values()) <= spec.min_member else (),
+        min_roles=tuple(sorted(roles.items())) if honoured else (),
         timeout_ms=max(spec.schedule_timeout_seconds or 0, 0) * 1000,
         topology=_topology(metadata.annotations),
         phase=group.status.phase,
@@ -123,6 +127,8 @@ def _task_groups(text: str, parameters: str, namespace: str, priority: int, may_
         groups = tuple(
             _task_group(index, group, namespace, priority, may_preempt) for index, group in enumerate(declared)
         )
+        if excess := excess_of(group.spec for group in groups):
+            raise IntakeError(f"they have {excess}")
     except IntakeError as error:
         return TaskGroups(error=str(error)[:_MAX_ERROR_LENGTH])
     policy = dict(pair.partition("=")[::2] for pair in parameters.split())
@@ -133,6 +139,8 @@ def _task_groups(text: str, parameters: str, namespace: str, priority: int, may_
 
 
 def _check(groups: list[_TaskGroup]) -> None:
+    if len(groups) > MAX_ROLES:
+        raise IntakeError(f"there are {len(groups):,} task groups, and a gang may have {MAX_ROLES}")
     names = set()
     for index, group in enumerate(groups):
         if not group.name or group.name in names:
@@ -140,6 +148,8 @@ def _check(groups: list[_TaskGroup]) -> None:
         names.add(group.name)
         if group.min_member < 0:
             raise FieldError(f"{group.min_member} is negative", (index, "minMember"))
+        if any(len(value) > _MAX_LABEL_CHARS for value in group.labels.values()):
+            raise FieldError(f"a label's value may have {_MAX_LABEL_CHARS} characters", (index, "labels"))
         if PODS in group.min_resource:
             raise FieldError("`pods` follows from minMember and cannot be set", (index, "minResource"))
         if CPU in group.min_resource and "vcore" in group.min_resource:

@@ -1,7 +1,5 @@
 """Pods. This is the watcher's hot path: a spec is worked out once for all the replicas that share it."""
 
-from functools import lru_cache
-
 import msgspec
 from msgspec import field
 
@@ -10,6 +8,8 @@ from moorage.intake.devices import ClaimReference, ClaimStatus, pod_claims
 from moorage.intake.disks import WirePodVolume, pod_volumes
 from moorage.intake.errors import FieldError
 from moorage.intake.gangs import membership_of
+from moorage.intake.limits import bounded, with_claims_bounded
+from moorage.intake.memory import remembered
 from moorage.intake.requests import ContainerStatus, Sized, effective_requests
 from moorage.intake.submission import submission_of
 from moorage.intake.symptoms import traits_and_symptoms
@@ -135,10 +135,12 @@ def _spec(pod: WirePod, infeasible: bool) -> PodSpec:
     spec = _shared_spec(_encode_key((metadata.namespace, shared, statuses, infeasible)))
     volumes = pod_volumes(wire.volumes, metadata) if wire.volumes else ()
     claims = pod_claims(wire.resource_claims, status.resource_claim_statuses, metadata) if wire.resource_claims else ()
-    return msgspec.structs.replace(spec, volumes=volumes, claims=claims) if volumes or claims else spec
+    if volumes or claims:
+        return with_claims_bounded(msgspec.structs.replace(spec, volumes=volumes, claims=claims))
+    return spec
 
 
-@lru_cache(maxsize=4096)
+@remembered
 def _shared_spec(key: bytes) -> PodSpec:
     namespace, wire, statuses, infeasible = _decode_key(key)
     try:
@@ -148,10 +150,10 @@ def _shared_spec(key: bytes) -> PodSpec:
     rules = (namespace, wire.node_selector, wire.affinity, wire.tolerations, wire.topology_spread_constraints)
     nodes, affinity, spread = _shared_rules(_encode_key(rules))
     may_preempt = wire.preemption_policy != "Never"
-    return PodSpec(requests, wire.priority or 0, may_preempt, nodes, affinity, spread, _host_ports(wire))
+    return bounded(PodSpec(requests, wire.priority or 0, may_preempt, nodes, affinity, spread, _host_ports(wire)))
 
 
-@lru_cache(maxsize=4096)
+@remembered
 def _shared_rules(key: bytes) -> tuple[NodeConstraints, PodAffinity | None, tuple[Spread, ...]]:
     """Pods of different sizes mostly have these in common still."""
     namespace, labels, affinity, tolerations, spread = _decode_rules(key)

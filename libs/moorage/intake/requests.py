@@ -92,8 +92,8 @@ def container_total(spec: Sized, statuses: Mapping[str, ContainerStatus], infeas
         if container.is_sidecar:
             _add(running, _resized(asked, statuses.get(container.name), infeasible))
         else:
-            _add(asked, running)
-            _raise(peak, asked)
+            # What only the sidecars ask for is in the steady state anyway.
+            _raise(peak, {name: milli + running.get(name, 0) for name, milli in asked.items()})
     for index, container in enumerate(spec.containers):
         asked = all_thousandths(container.resources.requests, "containers", index, "resources", "requests")
         _add(running, _resized(asked, statuses.get(container.name), infeasible))

@@ -5,6 +5,7 @@ from typing import Literal
 from msgspec import field
 
 from moorage.intake.disks import MIGRATED_DRIVERS, DiskSources, VolumeClaimSpec
+from moorage.intake.limits import is_too_costly
 from moorage.intake.quantities import Quantity, ResourceList, storage_bytes
 from moorage.intake.selectors import (
     Expression,
@@ -15,7 +16,7 @@ from moorage.intake.selectors import (
     node_selector,
 )
 from moorage.intake.wire import Int32, Wire, WireObject
-from moorage.model.selectors import NODE_NAME_FIELD, NodeSelector, Operator
+from moorage.model.selectors import NODE_NAME_FIELD, NodeSelector, Operator, Requirement
 from moorage.model.storage import (
     MAX_TRIED_NODES,
     SELECTED_NODE,
@@ -34,6 +35,7 @@ from moorage.model.storage import (
 BIND_COMPLETED = "pv.kubernetes.io/bind-completed"
 CLASS_ANNOTATION = "volume.beta.kubernetes.io/storage-class"
 _NO_PROVISIONER = "kubernetes.io/no-provisioner"
+_NO_VOLUME = (Requirement("", Operator.IN),)
 
 
 class _Status(Wire):
@@ -48,6 +50,7 @@ class WireVolumeClaim(WireObject):
 def volume_claim_of(claim: WireVolumeClaim) -> VolumeClaim:
     metadata, spec = claim.metadata, claim.spec
     selections = metadata.annotations.get(SELECTIONS, "")
+    selector = label_selector(spec.selector) or ()
     return VolumeClaim(
         key=metadata.key,
         uid=metadata.uid,
@@ -56,7 +59,7 @@ def volume_claim_of(claim: WireVolumeClaim) -> VolumeClaim:
         access_modes=tuple(sorted(set(spec.access_modes))),
         block=spec.volume_mode == "Block",
         attributes_class=spec.volume_attributes_class_name,
-        selector=label_selector(spec.selector) or (),
+        selector=_NO_VOLUME if is_too_costly(selector) else selector,
         volume=spec.volume_name,
         bind_completed=BIND_COMPLETED in metadata.annotations,
         selected_node=metadata.annotations.get(SELECTED_NODE),

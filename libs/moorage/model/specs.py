@@ -20,3 +20,5 @@ class PodSpec(Record, frozen=True, cache_hash=True):
     host_ports: tuple[HostPort, ...] = ()
     volumes: tuple[PodVolume, ...] = ()
     claims: tuple[PodClaim, ...] = ()
+    excess: str = ""
+    """The limit that the pod is past, if any. Its rules are then left out, and it is placed nowhere."""

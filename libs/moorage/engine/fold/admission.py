@@ -10,7 +10,6 @@ from moorage.engine.fold.queueing import enqueue, tell
 from moorage.engine.queues.applications import Application, application_id
 from moorage.engine.queues.placement import place_application
 from moorage.engine.queues.tree import Queue
-from moorage.engine.rules.limits import excess_of
 from moorage.engine.state import ESSENTIAL_KINDS, State
 from moorage.model.checkpoints import Alarm, Ending, PastApplication, SavedApplication, Stage
 from moorage.model.cluster import Namespace
@@ -76,6 +75,9 @@ def _admit(state: State, entry: Entry) -> None:
         return
     if not placed and (pod.gated or pod.terminating or entry.stage is not Stage.IDLE or pod.uid in state.loose_ends):
         return
+    if not placed and pod.spec.excess:
+        tell(state, entry, Wait.TOO_MANY_RULES, pod.spec.excess)
+        return
     app = entry.app or _join_application(state, entry)
     if app is None:
         return
@@ -94,9 +96,6 @@ def _join_application(state: State, entry: Entry) -> Application | None:
     submission = pod.submission
     if submission.conflict_rejects and state.settings.reject_conflicts and not (placed or entry.placeholder):
         tell(state, entry, Wait.CONFLICT, submission.conflict)
-        return None
-    if not placed and (excess := excess_of(pod)):
-        tell(state, entry, Wait.TOO_MANY_RULES, excess)
         return None
     namespace = state.books.namespaces.get(pod.namespace)
     if config is None or namespace is None:

@@ -16,7 +16,7 @@ from moorage.model.gangs import TaskGroup
 from moorage.model.results import Outcome, Result
 
 MAX_PLACEHOLDERS = 5000
-"""For one task group. Autoscalers add fewer nodes than that at once."""
+"""For one gang. Autoscalers add fewer nodes than that at once."""
 
 _WITH_PLACEHOLDERS = (Standing.SHORT, Standing.GATHERING, Standing.PLACED)
 _REMOVAL_MS = 60_000
@@ -30,6 +30,7 @@ def reconcile(state: State, gang: Gang) -> None:
     if gang.forming:
         waiting = Counter(entry.role for entry in gang.pods.values())
         lacking = {role: max(0, count - waiting[role]) for role, count in lacking.items()}
+    all_lacking, ordered = sum(lacking.values()), Counter(gang.ordered.values())
     alive: dict[str, list[Entry]] = {role: [] for role in gang.task_groups}
     for entry in sorted(gang.placeholders.values(), key=lambda each: (each.slot < 0, each.serial)):
         if not (entry.doom or entry.pod.terminating):
@@ -42,8 +43,8 @@ def reconcile(state: State, gang: Gang) -> None:
             entries = [entry for entry in entries if entry.slot < 0]
         remove_placeholders(state, entries[wanted:])
         if wanted and _shows_demand(state, gang):
-            ordered = sum(each == role for each in gang.ordered.values())
-            _create(state, gang, gang.task_groups[role], min(wanted, MAX_PLACEHOLDERS) - len(entries) - ordered)
+            share = -(-wanted * MAX_PLACEHOLDERS // max(all_lacking, MAX_PLACEHOLDERS))
+            _create(state, gang, gang.task_groups[role], share - len(entries) - ordered[role])
 
 
 def remove_placeholders(state: State, entries: list[Entry]) -> None:

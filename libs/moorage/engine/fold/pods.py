@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from msgspec.structs import force_setattr
+from msgspec.structs import force_setattr, replace
 
 from moorage.engine.books.shapes import label_selectors_in
 from moorage.engine.entries import Entry
@@ -18,8 +18,13 @@ from moorage.model.checkpoints import Alarm, Stage
 from moorage.model.pods import Pod
 from moorage.model.specs import PodSpec
 
+_CROWD = 1024
+_MOST_IN_A_CROWD = 2**38
+
 
 def put_pod(state: State, pod: Pod) -> None:
+    if (slot := state.nodes.slots.get(pod.node)) is not None and len(state.residents[slot]) > _CROWD:
+        pod = _shrunk(pod)
     entry = state.pods.get(pod.uid)
     if entry is None:
         _select_labels(state, pod)
@@ -57,6 +62,12 @@ def readmit_all(state: State) -> None:
             _rebook(state, entry, entry.pod, afresh=True)
         if disowned and entry.pod.terminating and entry.slot >= 0:
             note_termination(state, entry)
+
+
+def _shrunk(pod: Pod) -> Pod:
+    """A tenant can bind any number of absurd pods to one node, and their sum must stay within 64 bits."""
+    requests = tuple((name, min(amount, _MOST_IN_A_CROWD)) for name, amount in pod.spec.requests)
+    return pod if requests == pod.spec.requests else replace(pod, spec=replace(pod.spec, requests=requests))
 
 
 def _is_disowned(state: State, entry: Entry) -> bool:

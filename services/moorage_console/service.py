@@ -2,14 +2,17 @@
 
 import asyncio
 from dataclasses import dataclass
+from functools import partial
 
 from moorage.bus.follower import Follower
 from moorage.bus.log import Log
 from moorage.bus.options import BusOptions
+from moorage.bus.questions import answering
 from moorage.bus.session import stay_on_log
 from moorage.engine.engine import Engine
 from moorage.runtime.health import Health
 from moorage.runtime.metrics import exporting
+from moorage_console.answers import answer
 from moorage_console.metrics.collector import SceneCollector
 from moorage_console.options import ConsoleOptions
 from moorage_console.scene import Scene
@@ -37,4 +40,5 @@ class Console:
                 scene.journal.start_counting()
                 await scene.refresh()
                 with server.showing(scene), exporting(SceneCollector(scene)):
-                    await scene.keep_surveying()
+                    async with answering(follower, partial(answer, scene.state)):
+                        await scene.keep_surveying()

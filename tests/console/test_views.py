@@ -3,10 +3,20 @@
 import json
 import subprocess
 
+import msgspec
 import pytest
 
+from moorage.bus.connection import connect
+from moorage.bus.follower import fold_to_end
+from moorage.bus.log import find_log
+from moorage.bus.options import BusOptions
+from moorage.bus.questions import ask
+from moorage.engine.engine import Engine
 from moorage_cli.main import MOORAGE
+from moorage_console.answers import answer
+from moorage_console.questions import AboutPods, AboutQueues
 from tests.support.small_cluster import MARKUP
+from tests.support.waiting import eventually_async
 
 
 def column(page, name):
@@ -68,3 +78,13 @@ def test_the_cli_gives_a_subtree_as_json_and_refuses_an_unknown_queue(small_log)
     assert [(each["path"], each["waiting"]) for each in report["queues"]] == [("root.ml", 1), ("root.ml.training", 1)]
     done = queues(small_log, "root.none")
     assert (done.returncode, done.stderr) == (1, "Error: there is no queue 'root.none'\n")
+
+
+@pytest.mark.parametrize("question", [AboutPods(("etl-3", "default/trainer")), AboutPods(("none",)), AboutQueues("ml")])
+async def test_the_console_answers_as_a_fold_of_the_log_does(small_log, console, question):
+    message = msgspec.json.encode(question)
+    async with connect(BusOptions(small_log[0]), "test") as bus:
+        log = await find_log(bus)
+        folded = await answer((await fold_to_end(log, Engine)).state, message)
+        assert await eventually_async(lambda: ask(log, message)) == folded
+        assert await ask(log, b"not a question") is None

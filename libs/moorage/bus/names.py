@@ -46,3 +46,6 @@ class Names:
 
     def presence(self, group: str) -> str:
         return f"moorage.{self.log}.presence.{group}"
+
+    def questions(self, generation: str) -> str:
+        return f"moorage.{self.log}.question.{generation}"

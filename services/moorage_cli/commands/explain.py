@@ -1,14 +1,9 @@
 """`moorage explain`"""
 
-import asyncio
-
 import click
 
 from moorage.bus.options import BusOptions
-from moorage.engine.engine import Engine
-from moorage.engine.entries import Entry
-from moorage.engine.explaining.explainer import Explainer, find_pods, is_waiting
-from moorage.errors import MoorageError
+from moorage.engine.explaining.explanation import Explanation
 from moorage.model.settings import Settings
 from moorage.runtime.clock import now_ms
 from moorage.runtime.collector import tune_garbage_collector
@@ -33,15 +28,12 @@ def command(names: tuple[str, ...], paths: tuple[str, ...], output: str, bus: Bu
     POD is namespace/name, or a name. Without one, every waiting pod is explained. With --file each is judged alone
     against the bound pods, and the scheduler's settings apply; otherwise the live log is read.
     """
-    tune_garbage_collector()
     if paths:
         # As in `--file *.yaml`.
         more = [name for name in names if _is_path(name)]
-        engine, names = _offline([*paths, *more], settings), tuple(name for name in names if name not in more)
+        explanations = _offline([*paths, *more], [name for name in names if name not in more], settings)
     else:
-        engine = asyncio.run(_live(bus))
-    explainer = Explainer(engine.state)
-    explanations = [explainer.explain(entry) for entry in _chosen(engine, names, everyones=bool(paths))]
+        explanations = _live(bus, names)
     if output == "json":
         echo_json({"pods": {each.pod: each for each in explanations}})
     else:
@@ -52,39 +44,25 @@ def _is_path(name: str) -> bool:
     return name.lower().endswith((".yaml", ".yml", ".json")) or name.endswith("/") or name == "-"
 
 
-def _offline(paths: list[str], settings: Settings) -> Engine:
+def _offline(paths: list[str], names: list[str], settings: Settings) -> list[Explanation]:
+    from moorage.engine.explaining.explainer import Explainer, choose_pods
     from moorage.intake.documents import read_documents
     from moorage.offline.log import engine_of
     from moorage.offline.manifests import scenario_of
 
+    tune_garbage_collector()
     scenario = scenario_of(read_documents(paths), settings, now_ms())
     for note in scenario.notes:
         echo_lines([f"Note: {note}"], err=True)
-    return engine_of(scenario)
+    state = engine_of(scenario).state
+    return list(map(Explainer(state).explain, choose_pods(state, names)))
 
 
-async def _live(options: BusOptions) -> Engine:
-    from moorage.bus.connection import connect
-    from moorage.bus.follower import fold_to_end
-    from moorage.bus.log import find_log
+def _live(bus: BusOptions, names: tuple[str, ...]) -> list[Explanation]:
+    from moorage_cli.asking import ask_the_log
+    from moorage_console.questions import AboutPods
 
-    async with connect(options, "explain") as bus:
-        engine = await fold_to_end(await find_log(bus), Engine)
-    if stale := engine.stale_kinds(now_ms()):
-        echo_lines(
-            [f"Warning: no watcher reports {', '.join(stale)}, so pods that need these are not placed"], err=True
-        )
-    return engine
-
-
-def _chosen(engine: Engine, names: tuple[str, ...], everyones: bool) -> list[Entry]:
-    state = engine.state
-    if not names:
-        ours = state.settings.scheduler_names
-        return [each for each in state.pods.values() if is_waiting(each) and (everyones or each.pod.scheduler in ours)]
-    chosen = []
-    for name in names:
-        if not (found := find_pods(state, name) or find_pods(state, name.removeprefix("pod/"))):
-            raise MoorageError(f"there is no pod {name!r}")
-        chosen += found
-    return chosen
+    answer = ask_the_log(bus, "explain", AboutPods(names))
+    for warning in answer.warnings:
+        echo_lines([f"Warning: {warning}"], err=True)
+    return answer.explanations

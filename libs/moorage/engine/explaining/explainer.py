@@ -1,6 +1,6 @@
 """Explains pods. Like pods share the work, so use one `Explainer` for many, and a new one after any frame."""
 
-from collections.abc import Hashable, Iterator
+from collections.abc import Container, Hashable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import NamedTuple
 
@@ -14,6 +14,7 @@ from moorage.engine.explaining.remedies import remedies
 from moorage.engine.passes import bundles, claims
 from moorage.engine.state import State
 from moorage.engine.waiting.gangs import Gang
+from moorage.errors import MoorageError
 from moorage.model.checkpoints import Stage
 from moorage.model.resources import PODS, format_amount
 
@@ -36,11 +37,27 @@ def find_pods(state: State, name: str) -> list[Entry]:
     return found or ([state.pods[name]] if name in state.pods else [])
 
 
+def choose_pods(state: State, names: Sequence[str], schedulers: Container[str] | None = None) -> list[Entry]:
+    """Those that are named. With no names, all that wait for one of the `schedulers`, or for any."""
+    if not names:
+        waiting = filter(is_waiting, state.pods.values())
+        return [each for each in waiting if schedulers is None or each.pod.scheduler in schedulers]
+    chosen = []
+    for name in names:
+        if not (found := find_pods(state, name) or find_pods(state, name.removeprefix("pod/"))):
+            raise MoorageError(f"there is no pod {name!r}")
+        chosen += found
+    return chosen
+
+
 class Explainer:
     def __init__(self, state: State) -> None:
         self._state = state
         self._verdicts: dict[Hashable, _Verdict] = {}
         self._gangs: dict[Gang, list[Hindrance]] = {}
+        self._victims: dict[str, list[Entry]] = {}
+        for entry in state.doomed.values():
+            self._victims.setdefault(entry.doom.claimant if entry.doom else "", []).append(entry)
 
     def explain(self, entry: Entry) -> Explanation:
         state, pod, app = self._state, entry.pod, entry.app
@@ -82,8 +99,8 @@ class Explainer:
                 found += hindrances.quota_hindrances(entry.app, entry.shape.requests)
             if (entry.shape, view) not in self._verdicts:
                 self._verdicts[entry.shape, view] = self._judge_nodes(entry)
-        claimants = (pod_uid := entry.pod.uid, gang.key if gang else pod_uid)
-        if victims := [each for each in state.doomed.values() if each.doom and each.doom.claimant in claimants]:
+        own = self._victims.get(entry.pod.uid, [])
+        if victims := own + self._victims.get(gang.key, []) if gang else own:
             names = ", ".join(str(each.pod.ref) for each in victims[:5]) + ", ..." * (len(victims) > 5)
             found.insert(0, Hindrance("victims", f"room is held for it, and it waits for {names} to leave"))
         return self._verdicts[entry.shape, view], found

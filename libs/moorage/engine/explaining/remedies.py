@@ -29,7 +29,7 @@ _ADVICE = {
 def remedies(nodes: NodeTable, shape: Shape, checks: list[Check]) -> tuple[Remedy, ...]:
     """The closest node for each set of rules in the way. A rule costs 1, and a resource the share that is lacking."""
     if refusal := next((check for check in checks if check.whole_pod), None):
-        return (Remedy("", (f"mend the pod's claims: {refusal.reason}",)),)
+        return (Remedy("", (f"mend the pod: {refusal.reason}",)),)
     refusing = np.array([~check.passes(ALL) for check in checks])
     cost = refusing[[check.rule is not Rule.RESOURCES for check in checks]].sum(axis=0, dtype=np.float64)
     for name, amount in shape.requests:

@@ -4,7 +4,7 @@ import dataclasses
 import pytest
 
 from moorage.bus import upkeep as upkeep_module
-from moorage.bus.checkpoints import CHUNK, newest_checkpoint, store_checkpoint
+from moorage.bus.checkpoints import CHUNK, load_parts, newest_checkpoint, store_checkpoint
 from moorage.bus.codec import Form, encode_frame, wrap
 from moorage.bus.errors import LogBroken
 from moorage.bus.follower import Follower, fold_to_end
@@ -64,6 +64,14 @@ async def test_a_checkpoint_of_many_chunks_and_the_frames_after_it_give_the_same
     follower = await Follower.start(log, Engine)
     assert (len(checkpoint.chunks) > 1, follower.mark) == (True, checkpoint.mark)
     assert (await fold_to_end(log, Engine)).checkpoint() == leader.follower.engine.checkpoint()
+
+
+async def test_a_damaged_checkpoint_breaks_the_log(log, leader):
+    await leader.observe(bulky("a", 1000))
+    parts = await load_parts(log, await leader.checkpoint())
+    for damaged in (parts.packed[:-1], parts.packed[:-1] + bytes([parts.packed[-1] ^ 1])):
+        with pytest.raises(LogBroken, match="cannot be read"):
+            Engine.restore(dataclasses.replace(parts, packed=damaged))
 
 
 async def test_chunks_without_a_head_do_not_count(log, leader):

@@ -39,7 +39,7 @@ def with_secret(pod):
 async def oldest_checkpoint(url):
     async with connect(BusOptions(url), "test") as bus:
         history = await open_history(await find_log(bus))
-        return msgspec.json.encode(history.parts)
+        return msgspec.json.encode(history.parts and list(history.parts))
 
 
 def frames_in(path):

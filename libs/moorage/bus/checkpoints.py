@@ -1,8 +1,8 @@
 """Checkpoints: compressed chunks in a stream of their own, and then a head that makes them count."""
 
 import asyncio
-import struct
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Iterator, Sequence
+from dataclasses import dataclass
 
 import msgspec
 import zstandard
@@ -18,7 +18,6 @@ from moorage.runtime.clock import now_ms
 
 HEAD = "head"
 CHUNK = "chunk"
-MSGPACK_ARRAY = 0xDD
 
 
 class Checkpoint(Record, frozen=True):
@@ -30,36 +29,48 @@ class Checkpoint(Record, frozen=True):
     """Compressed, in bytes."""
 
 
+@dataclass(frozen=True)
+class StoredParts:
+    """Decodes each part when its turn comes: all at once, they take more memory than the state that they restore."""
+
+    position: int
+    packed: bytes
+
+    def __iter__(self) -> Iterator[Part]:
+        decode = msgspec.msgpack.Decoder(Part).decode
+        try:
+            for compressed in msgspec.msgpack.decode(self.packed, type=list[bytes]):
+                yield decode(zstandard.decompress(compressed))
+        except (msgspec.DecodeError, zstandard.ZstdError) as error:
+            raise LogBroken(f"the checkpoint at position {self.position} cannot be read: {error}") from None
+
+
 async def store_checkpoint(log: Log, mark: Mark, parts: Sequence[Part]) -> Checkpoint:
     """Encodes one part at a time, and lets the event loop run in between."""
     time_ms = now_ms()
     encode = msgspec.msgpack.Encoder().encode
-    compressor = zstandard.ZstdCompressor(level=1, write_checksum=True).compressobj()
-    packed = bytearray(compressor.compress(struct.pack(">BI", MSGPACK_ARRAY, len(parts))))
+    compress = zstandard.ZstdCompressor(level=1, write_checksum=True).compress
+    compressed = []
     for part in parts:
-        packed += compressor.compress(encode(part))
+        compressed.append(compress(encode(part)))
         await asyncio.sleep(0.001)
-    packed += compressor.flush()
+    packed = encode(compressed)
     limit = log.bus.max_message_bytes
-    chunks = [await _publish(log, CHUNK, bytes(packed[at : at + limit])) for at in range(0, len(packed), limit)]
+    chunks = [await _publish(log, CHUNK, packed[at : at + limit]) for at in range(0, len(packed), limit)]
     checkpoint = Checkpoint(time_ms, mark, chunks, len(packed))
     await _publish(log, HEAD, wrap(Form.PLAIN, encode(checkpoint)))
     return checkpoint
 
 
-async def load_parts(log: Log, checkpoint: Checkpoint) -> list[Part] | None:
+async def load_parts(log: Log, checkpoint: Checkpoint) -> StoredParts | None:
     """None if the checkpoint has been trimmed."""
-    decompressor = zstandard.ZstdDecompressor().decompressobj()
-    plain = bytearray()
-    try:
-        for sequence in checkpoint.chunks:
-            chunk = await log.message(log.names.checkpoint_stream, sequence)
-            if chunk is None:
-                return None
-            plain += decompressor.decompress(chunk.data or b"")
-        return msgspec.msgpack.decode(plain, type=list[Part])
-    except (msgspec.DecodeError, zstandard.ZstdError) as error:
-        raise LogBroken(f"the checkpoint at position {checkpoint.mark.position} cannot be read: {error}") from None
+    chunks = []
+    for sequence in checkpoint.chunks:
+        chunk = await log.message(log.names.checkpoint_stream, sequence)
+        if chunk is None:
+            return None
+        chunks.append(chunk.data or b"")
+    return StoredParts(checkpoint.mark.position, b"".join(chunks))
 
 
 async def newest_checkpoint(log: Log) -> Checkpoint | None:

@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from typing import Generic, Protocol, Self, TypeVar
 
@@ -39,7 +39,7 @@ class Fold(Protocol):
     def checkpoint(self) -> list[Part]: ...
 
     @classmethod
-    def restore(cls, parts: list[Part]) -> Self: ...
+    def restore(cls, parts: Iterable[Part]) -> Self: ...
 
 
 Folded = TypeVar("Folded", bound=Fold)

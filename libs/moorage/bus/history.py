@@ -1,6 +1,6 @@
 """A starting point in the log, and all the frames after it."""
 
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Iterable
 from dataclasses import dataclass
 
 from moorage.bus.checkpoints import Checkpoint, checkpoints_from_oldest, load_parts, newest_checkpoint
@@ -14,7 +14,7 @@ from moorage.model.checkpoints import Part
 class History:
     log: Log
     mark: Mark = START
-    parts: list[Part] | None = None
+    parts: Iterable[Part] | None = None
     """The state at `position`. None at the very start of a generation."""
 
     @property

@@ -24,7 +24,7 @@ _PROSE = frozenset(
 _KEPT = frozenset(
     (
         *("Announce.reason", "FailPods.reason", "phase", "protocol", "effect", "access_modes", "unsupported"),
-        *("strategy", "SavedGang.reported"),
+        *("strategy", "SavedGang.reported", "excess"),
     )
 )
 """Fields that hold only Kubernetes' words and ours. Any field that is not listed here is renamed."""

@@ -1,7 +1,7 @@
 """Folds recorded frames, and makes each pass again at the position that the leader had reached."""
 
 from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from itertools import zip_longest
 
@@ -17,7 +17,7 @@ Listener = Callable[[Engine, Frame], None]
 MAX_EVENTS_HELD = 50_000
 
 
-def engine_at(parts: list[Part]) -> Engine:
+def engine_at(parts: Iterable[Part]) -> Engine:
     return Engine.restore(parts) if parts else Engine()
 
 

@@ -83,7 +83,7 @@ def _copy(source: str, order: Order, until_ms: int | None, files: ExitStack) -> 
 async def _record(options: BusOptions, order: Order, until_ms: int | None, files: ExitStack) -> Recorder:
     async with connect(options, "record") as bus:
         history = await open_history(await find_log(bus), order.since_ms)
-        recorder = Recorder(order, Opening("", "live log", history.position), history.parts or [], files)
+        recorder = Recorder(order, Opening("", "live log", history.position), list(history.parts or ()), files)
         reading = asyncio.create_task(_read(history, recorder, order.live, until_ms))
         for number in (signal.SIGINT, signal.SIGTERM) if order.live else ():
             asyncio.get_running_loop().add_signal_handler(number, reading.cancel)

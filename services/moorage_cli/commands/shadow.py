@@ -60,7 +60,7 @@ def command(path: str | None, patience: int, output: str, bus: BusOptions, setti
         async def from_log() -> Report:
             async with connect(bus, "shadow") as connection:
                 history = await open_history(await find_log(connection))
-                shadow = Shadow(engine_at(history.parts or []), settings, patience)
+                shadow = Shadow(engine_at(history.parts or ()), settings, patience)
                 async for _, frame in history.frames():
                     add(shadow, frame)
             return shadow.finish()

@@ -136,8 +136,10 @@ class State:
 
     def current_roster(self) -> Roster:
         if self.roster is None:
-            placed = (entry for residents in self.residents.values() for entry in residents.values())
-            self.roster = Roster(self.nodes, self._facts, placed)
+            self.roster = Roster(self.nodes, self._facts, self.pods.values())
+        if rebudgeted := self.roster.rebudgeted:
+            self.roster.outdated.update((each, None) for each in self.pods.values() if each.pod.namespace in rebudgeted)
+            rebudgeted.clear()
         if self.roster.outdated:
             self.roster.update()
         return self.roster
@@ -147,6 +149,13 @@ class State:
         if self.roster is not None:
             self.roster.outdated[entry] = None
             if len(self.roster.outdated) > 2 * len(self.pods) + 1000:
+                self.roster = None
+
+    def note_budgets(self, namespace: str) -> None:
+        """Call this when the namespace's budgets may cover other pods than before."""
+        if self.roster is not None:
+            self.roster.rebudgeted.add(namespace)
+            if len(self.roster.rebudgeted) > len(self.books.namespaces):
                 self.roster = None
 
     def _facts(self, entry: Entry) -> Facts:

@@ -2,13 +2,12 @@
 
 import heapq
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from itertools import count
 
 from msgspec.structs import replace
 
-from moorage.model.cluster import DisruptionBudget
 from moorage.model.decisions import Bind, CreatePlaceholders, Evict, FailPods, Prepare, RemovePlaceholders
 from moorage.model.frames import Decided, Reported
 from moorage.model.gangs import GangMembership
@@ -55,8 +54,7 @@ class VirtualCluster:
         for pod in self._pods.values():
             self._plan_life(pod)
         for kind in (Kind.DISRUPTION_BUDGETS, Kind.VOLUME_CLAIMS):
-            for item in scenario.objects.get(kind, ()):
-                self._take_over(item)
+            self._take_over(scenario.objects.get(kind, ()))
 
     def next_event_ms(self) -> int | None:
         while self._events and self._events[0][3] not in self._pods:
@@ -76,7 +74,7 @@ class VirtualCluster:
                 (self._amend if change.amends else self._add)(item)
             else:
                 self._log.put(change.kind, item)
-                self._take_over(item)
+        self._take_over(change.objects)
         for key in change.gone:
             if change.kind is not Kind.PODS:
                 self._log.remove(change.kind, key)
@@ -108,11 +106,11 @@ class VirtualCluster:
         if results:
             self._log.append(Reported(frame.time_ms, results))
 
-    def _take_over(self, item: ClusterObject) -> None:
-        if isinstance(item, DisruptionBudget):
-            self._budgets.put(item, self._pods.values())
-        elif isinstance(item, VolumeClaim):
-            provisioning.provision_at_once(self._log, item)
+    def _take_over(self, items: Sequence[ClusterObject]) -> None:
+        self._budgets.put(items, self._pods.values())
+        for item in items:
+            if isinstance(item, VolumeClaim):
+                provisioning.provision_at_once(self._log, item)
 
     def _add(self, pod: Pod) -> None:
         self._put(pod)

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterable
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -38,6 +39,8 @@ class Roster:
         self.importances: Counter[int] = Counter()
         self.outdated = dict.fromkeys(entries)
         """Entries that were placed, changed or removed since the columns were last brought up to date."""
+        self.rebudgeted: set[str] = set()
+        """Namespaces whose disruption budgets have changed since then."""
 
     def column(self, name: str) -> Numbers:
         """An unused row is all zeros."""
@@ -60,7 +63,7 @@ class Roster:
 
     def update(self) -> None:
         outdated, self.outdated = self.outdated, {}
-        rows, facts = [], []
+        rows = []
         blank = Facts(*[0] * len(Facts._fields))
         importance = self.column("importance")
         for entry in outdated:
@@ -75,10 +78,10 @@ class Roster:
             row = self._rows[entry] = self._spare.pop()
             self.entries[row] = entry
             rows.append(row)
-            facts.append(self._describe(entry))
         if placed:
-            self._facts[:, rows] = np.array(facts, np.int64).T
-            self.importances.update(each.importance for each in facts)
+            values = np.fromiter(chain.from_iterable(map(self._describe, placed)), np.int64)
+            self._facts[:, rows] = values.reshape(len(placed), -1).T
+            self.importances.update(self.column("importance")[rows].tolist())
             for name, column in self._requests.items():
                 column[rows] = [dict(entry.shape.requests).get(name, 0) for entry in placed]
         self.importances = +self.importances

@@ -109,7 +109,7 @@ class Hunt:
         ceilings = rights.ceilings[0] if (rights.ceilings == rights.ceilings[0]).all() else rights.ceilings[queues]
         eligible: Mask = (roster.column("evictable") > 0) & (priorities <= ceilings)
         if state.budgets.numbers:
-            spent = np.zeros(len(state.budgets.numbers) + 1, np.bool_)
+            spent = np.zeros(state.budgets.highest_number + 1, np.bool_)
             for budgets in state.budgets.by_namespace.values():
                 for budget in budgets.values():
                     spent[state.budgets.numbers[budget.key]] = self._allowance.left(budget) <= 0

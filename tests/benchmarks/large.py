@@ -1,0 +1,261 @@
+"""The services on a large, varied cluster: `python -m tests.benchmarks.large`."""
+
+import asyncio
+import re
+import statistics
+import subprocess
+import threading
+import time
+from contextlib import aclosing, contextmanager, suppress
+from pathlib import Path
+
+import click
+import msgspec
+import psutil
+import urllib3
+
+from moorage.bus.connection import connect
+from moorage.bus.log import find_log
+from moorage.bus.options import BusOptions, LogLimits
+from moorage.bus.provision import create_log
+from moorage.bus.questions import ask
+from moorage.kube import client as kube_client
+from moorage.kube.watch import Changes, list_and_watch
+from moorage.local.scratch import LOOPBACK, is_listening, reserved_port
+from moorage_cli.main import MOORAGE
+from moorage_console.questions import AboutPods, AboutQueues, Answer
+from tests.benchmarks import variety
+from tests.benchmarks.clusters import etcd_data, wait_until_idle
+from tests.benchmarks.measure import READ_EVERY_S
+from tests.benchmarks.services import unstarted_stack
+from tests.benchmarks.workloads import DEFAULT, Size, Workload, in_queue, pod
+from tests.support import manifests as m
+from tests.support.api import Api
+from tests.support.waiting import eventually
+
+PATIENCE_S = 600
+PING_EVERY_S = 0.02
+SAMPLES = 5
+IDLE_BELOW_PERCENT = 20
+
+clock = time.perf_counter
+
+
+@click.command()
+@click.option("--nodes", default=5000, show_default=True)
+@click.option("--pods", default=150_000, show_default=True)
+@click.option("--burst", default=3000, show_default=True, help="Pods in each burst.")
+@click.option("--prepare", is_flag=True, help="Only build the cluster's data.")
+def main(nodes, pods, burst, prepare):
+    """Print the core's start-up time, memory and stalls, the time of live commands, and what descheduling costs."""
+    objects = variety.tenants_objects(Size(nodes, pods))
+    cluster = (
+        "large",
+        Workload("varied tenants", pod, lambda size: objects, lambda index, size: variety.node(index)),
+        Size(nodes, 0),
+    )
+    if prepare:
+        etcd_data(*cluster)
+        return
+    with (
+        unstarted_stack(*cluster) as (plane, nats, stack),
+        reserved_port() as core,
+        reserved_port() as watcher,
+        reserved_port() as planner,
+    ):
+        run = Run(plane, BusOptions(nats.url), stack, core)
+        run.start_from_nothing(pods, watcher)
+        run.preempt(objects)
+        run.start_from_checkpoint()
+        run.ask_questions(objects)
+        run.bursts(burst, planner)
+
+
+class Run:
+    def __init__(self, plane, bus, stack, core_port):
+        self._plane = plane
+        self._api = Api(plane)
+        self._bus = bus
+        self._stack = stack
+        self._port = core_port
+
+    def start_from_nothing(self, pods, port):
+        """The watcher lists first and alone, so that the API server's part can be told from the core's."""
+        stack = self._stack
+        asyncio.run(self._create_log())
+        self._api.create(_urgent("first"))
+        wait_until_idle(self._plane)
+        started, watcher = clock(), stack.add("watcher", f"--metrics-port={port}")
+        _until(lambda: _metric(port, 'moorage_watcher_received_total{kind="pods"}') >= pods, interval=0.25)
+        click.echo(f"Listing: {clock() - started:.1f} s, with {_cpu_s(watcher):.1f} s of the watcher's CPU")
+        stack.add("binder")
+        with self._watching_core("Start on a log with no checkpoint"):
+            started, core = clock(), stack.add("scheduler-core", f"--health-port={self._port}")
+            _until(lambda: self._api.node_of("first"))
+            click.echo(
+                f"Core's start to first bind, no checkpoint: {clock() - started:.1f} s ({_cpu_s(core):.1f} s of CPU)"
+            )
+        with self._watching_core("The backlog and the first checkpoint"):
+            _until(lambda: "stored a checkpoint" in core.output())
+            self._until_quiet()
+
+    def preempt(self, objects):
+        """The pod wants a GPU node to itself."""
+        victim = next(each for each in objects if "nodeName" in each.get("spec", {}) and _is_trainer(each))
+        queue = victim["metadata"]["labels"][f"{variety.YUNIKORN}queue"]
+        with self._watching_core("A preemption"):
+            self._api.create(
+                _urgent(
+                    "preemptor",
+                    queue,
+                    resources={variety.GPU: 8},
+                    **variety.ON_GPUS | {"nodeSelector": {m.HOSTNAME: victim["spec"]["nodeName"]}},
+                )
+            )
+            _until(lambda: self._api.condition("preemptor"))
+
+    def start_from_checkpoint(self):
+        core = self._stack["scheduler-core"]
+        core.stop()
+        self._api.create(_urgent("second"))
+        with self._watching_core("Start on a checkpoint"):
+            started = clock()
+            core.start()
+            _until(lambda: self._api.node_of("second"))
+            click.echo(
+                f"Core's start to first bind, checkpoint: {clock() - started:.1f} s ({_cpu_s(core):.1f} s of CPU)"
+            )
+
+    def ask_questions(self, objects):
+        waiting = [each["metadata"] for each in objects if each["kind"] == "Pod" and "nodeName" not in each["spec"]]
+        stuck = waiting[: len(waiting) // 2 : len(waiting) // 2 // SAMPLES]
+        names = [f"{each['namespace']}/{each['name']}" for each in stuck]
+        click.echo(f"`moorage explain` with no console: {self._command_s('explain', names[0]):.2f} s")
+        with reserved_port() as port:
+            console = self._stack.add("console", f"--console-port={port}")
+            _until(lambda: asyncio.run(self._answer_s(AboutQueues("root"))))
+            for command, questions, arguments in (
+                ("explain", [AboutPods((name,)) for name in names], names),
+                ("queues", [AboutQueues("root")] * SAMPLES, ["root"] * SAMPLES),
+            ):
+                answers = [1000 * asyncio.run(self._answer_s(question)) for question in questions]
+                whole = statistics.median(self._command_s(command, argument) for argument in arguments)
+                click.echo(
+                    f"`moorage {command}`: answered in {statistics.median(answers):.0f} ms, at most "
+                    f"{max(answers):.0f} ms; the whole command takes {whole:.2f} s"
+                )
+            console.kill()
+
+    def bursts(self, size, port):
+        """The descheduler plans again a second after each pass, so the burst meets both planning and moves."""
+        with self._watching_core("A burst"):
+            alone = self._burst("alone", size)
+        descheduler = self._stack.add("descheduler", "--descheduling-interval=1s", f"--metrics-port={port}")
+        with self._watching_core("A burst while descheduling"):
+            self._api.create(variety.policy())
+            _until(lambda: _metric(port, "moorage_log_position") and not _metric(port, "moorage_log_lag_messages"))
+            beside = self._burst("beside", size)
+            _until(lambda: _metric(port, "moorage_descheduler_pass_seconds_count"))
+        passes = re.findall(r"planned a pass.*moves=(\d+).*seconds=([\d.]+)", descheduler.output())
+        click.echo(f"A burst of {size:,}: {alone:,.0f} pods/s alone, {beside:,.0f} while descheduling")
+        click.echo("Descheduler's passes: " + ", ".join(f"{moves} moves in {seconds} s" for moves, seconds in passes))
+
+    def _burst(self, name, size):
+        """Pods per second from the first bind to the last. All are created while there is no binder."""
+        api, binder = self._api, self._stack["binder"]
+        binder.stop()
+        labels = (in_queue("root.default", f"{name}-{index // 100}") | {"burst": name} for index in range(size))
+        api.create_all(m.pod(f"{name}-{index}", "100m", "128Mi", labels=each) for index, each in enumerate(labels))
+        return asyncio.run(self._bind_rate(binder, name, size))
+
+    async def _bind_rate(self, binder, name, size):
+        first, bound = None, 0
+        async with (
+            kube_client.connect(self._plane.kubeconfig) as kube,
+            aclosing(list_and_watch(kube, f"{DEFAULT}/pods", "spec.nodeName!=", f"burst={name}")) as batches,
+            asyncio.timeout(PATIENCE_S),
+        ):
+            async for batch in batches:
+                if isinstance(batch, Changes):
+                    bound += len(batch.events)
+                    first = first or (bound and clock())
+                    if bound >= size:
+                        break
+                    time.sleep(READ_EVERY_S)  # noqa: ASYNC251 - an awaited sleep would go on reading the socket
+                elif batch.last:
+                    binder.start()
+        return size / (clock() - first)
+
+    @contextmanager
+    def _watching_core(self, phase):
+        """A stall is the longest wait for an answer from the core's health port, which its event loop serves."""
+        waits, done = [0], threading.Event()
+
+        def ping():
+            while not done.wait(PING_EVERY_S):
+                started = clock()
+                with suppress(urllib3.exceptions.HTTPError):
+                    urllib3.request("GET", f"http://{LOOPBACK}:{self._port}/healthz", retries=False, timeout=PATIENCE_S)
+                    waits.append(clock() - started)
+
+        pinging = threading.Thread(target=ping)
+        pinging.start()
+        try:
+            yield
+        finally:
+            done.set()
+            pinging.join()
+        status = Path(f"/proc/{self._stack['scheduler-core'].pid}/status").read_text()
+        peak_mib = int(re.search(r"VmHWM:\s*(\d+)", status)[1]) / 1024
+        click.echo(f"  {phase}: the core's longest stall {max(waits):.2f} s, peak memory so far {peak_mib:.0f} MiB")
+
+    def _until_quiet(self):
+        processes = [psutil.Process(each.pid) for each in self._stack.processes.values() if each.running]
+        _until(lambda: sum(each.cpu_percent(0.3) for each in processes) < IDLE_BELOW_PERCENT)
+
+    def _command_s(self, *arguments):
+        started = clock()
+        subprocess.run([*MOORAGE, *arguments, f"--nats-url={self._bus.url}"], check=True, stdout=subprocess.DEVNULL)
+        return clock() - started
+
+    async def _answer_s(self, question):
+        """None if no console answers."""
+        async with connect(self._bus, "benchmark") as bus:
+            log, started = await find_log(bus), clock()
+            if reply := await ask(log, msgspec.json.encode(question)):
+                seconds, answer = clock() - started, msgspec.json.decode(reply, type=Answer)
+                assert answer.queues or answer.explanations[0].status == "waiting", answer
+                return seconds
+        return None
+
+    async def _create_log(self):
+        async with connect(self._bus, "benchmark") as bus:
+            await create_log(bus, LogLimits())
+
+
+def _urgent(name, queue="root.default", **spec):
+    return m.pod(name, 1, "1Gi", labels=in_queue(queue, name), priorityClassName="urgent", **spec)
+
+
+def _is_trainer(manifest):
+    return manifest["metadata"]["name"].startswith("train-")
+
+
+def _until(condition, interval=0.05):
+    return eventually(condition, PATIENCE_S, interval)
+
+
+def _cpu_s(process):
+    return sum(psutil.Process(process.pid).cpu_times()[:2])
+
+
+def _metric(port, name):
+    text = (
+        urllib3.request("GET", f"http://{LOOPBACK}:{port}/metrics", timeout=PATIENCE_S).data.decode()
+        if is_listening(port)
+        else ""
+    )
+    return float(found[1]) if (found := re.search(rf"^{re.escape(name)} (\S+)", text, re.MULTILINE)) else 0
+
+
+main()

@@ -426,8 +426,8 @@ data:
           user: console
           password: $PASSWORD_console
           permissions {
-            publish: ["$JS.API.STREAM.INFO.*","$JS.API.STREAM.MSG.GET.*","$JS.API.CONSUMER.CREATE.moorage_default_log","$JS.FC.moorage_default_log.>"]
-            subscribe: ["moorage.default.presence.*","_INBOX.moorage-console.>","_INBOX.moorage-explain.>","_INBOX.moorage-queues.>","_INBOX.moorage-deschedule.>","_INBOX.moorage-record.>","_INBOX.moorage-shadow.>"]
+            publish: ["$JS.API.STREAM.INFO.*","$JS.API.STREAM.MSG.GET.*","moorage.default.question.*","_INBOX.moorage-explain.>","_INBOX.moorage-queues.>","$JS.API.CONSUMER.CREATE.moorage_default_log","$JS.FC.moorage_default_log.>"]
+            subscribe: ["moorage.default.presence.*","moorage.default.question.*","_INBOX.moorage-console.>","_INBOX.moorage-explain.>","_INBOX.moorage-queues.>","_INBOX.moorage-deschedule.>","_INBOX.moorage-record.>","_INBOX.moorage-shadow.>"]
           }
         }
       ]
@@ -1174,7 +1174,7 @@ spec:
   template:
     metadata:
       labels: {"app.kubernetes.io/component":"nats","app.kubernetes.io/name":"moorage"}
-      annotations: {"moorage.io/config-checksum":"70ad2e41c88ee472001a2c15583c80e10a1be4fd80ce134dbe8603271323e7ad"}
+      annotations: {"moorage.io/config-checksum":"1d5bce21cada4a93c315209a8fc389cd5788a9c8097e2b94b7e42f22dfa8f6ee"}
     spec:
       # Moorage's own pods never wait for Moorage.
       schedulerName: default-scheduler

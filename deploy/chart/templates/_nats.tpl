@@ -26,6 +26,9 @@ descheduler:
   - $KV.moorage_{{ . }}_leases.descheduler.*
   {{- toYaml $reading | nindent 2 }}
 console:
+  - moorage.{{ . }}.question.*
+  - _INBOX.moorage-explain.>
+  - _INBOX.moorage-queues.>
   {{- toYaml $reading | nindent 2 }}
 {{- end }}
 
@@ -66,6 +69,9 @@ authorization {
     {{- range $log, $_ := $.Values.pools }}
     {{- $publish = concat $publish (get (include "moorage.natsSubjects" $log | fromYaml) $user) | uniq }}
     {{- $subscribe = append $subscribe (printf "moorage.%s.presence.*" $log) }}
+    {{- if eq $user "console" }}
+    {{- $subscribe = append $subscribe (printf "moorage.%s.question.*" $log) }}
+    {{- end }}
     {{- end }}
     {{- /* The commands that read the log are run in the console's pod. */}}
     {{- range eq $user "console" | ternary (list "console" "explain" "queues" "deschedule" "record" "shadow") (list $user) }}

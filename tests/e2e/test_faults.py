@@ -1,6 +1,7 @@
 """Faults in the middle of a burst, on real processes. Those marked `chaos` run only under `make chaos`."""
 
 import asyncio
+import json
 import secrets
 import shutil
 import time
@@ -12,17 +13,25 @@ import pytest
 from moorage.bus.connection import connect
 from moorage.bus.log import find_log
 from moorage.bus.options import BusOptions
+from moorage.engine.waiting.gangs import task_groups_key
+from moorage.intake.gangs import TASK_GROUPS
+from moorage.model.checkpoints import Alarm
+from moorage.runtime.clock import now_ms
 from tests.support import manifests as m
 from tests.support.burst import NODE_CPUS, audited_burst, member
+from tests.support.gangs import task
 from tests.support.nats_cluster import nats_cluster
+from tests.support.offline import in_queue
 from tests.support.proxy import proxy_to
 from tests.support.stack import SCHEDULING_SERVICES, Stack
-from tests.support.waiting import eventually
+from tests.support.waiting import DEADLINE_S, eventually
 
 chaos = pytest.mark.chaos
 
 TOKEN_CACHE_S = 11
 """The API server goes on accepting a token for ten seconds after it last checked it."""
+HOLD_S = 75
+"""Longer than a rolling restart takes."""
 ANSWER_DELAY_S = 0.05
 """Keeps the binders with decisions in hand for much of the burst."""
 
@@ -341,8 +350,23 @@ def test_a_second_scheduler_fills_the_same_nodes(services, burst):
 
 
 @chaos
-def test_everything_is_restarted_in_turn(services, burst, nats):
+def test_everything_is_restarted_in_turn_and_a_hold_and_its_timer_are_kept(services, burst, nats):
+    def held():
+        state = burst.engine().state
+        hold = state.holds.get(task_groups_key("spark"))
+        return hold and (state.holds.saved(hold), state.timers.deadlines[Alarm.GANG, hold.terms.claimant])
+
+    api, own_node = burst.api, {"nodeSelector": {"pool": "held"}}
+    groups, timeout = {"driver": (1, 1), "executor": (3, 1)}, f"placeholderTimeoutInSeconds={HOLD_S}"
+    api.create(m.node("held", 4, labels={"pool": "held"}))
+    driver = task("driver", "spark", "driver", groups=groups, parameters=timeout, **own_node)
+    declared = driver["metadata"]["annotations"]
+    declared[TASK_GROUPS] = json.dumps([group | own_node for group in json.loads(declared[TASK_GROUPS])])
+    api.create(in_queue(driver, "plain"))
     with burst.midway():
+        terms, deadline_ms = eventually(held)
+        assert [node for room in terms.rooms for node in room.nodes] == ["held"] * 3
+        api.create(in_queue(m.pod("intruder", 3, **own_node), "plain"))
         for service in SCHEDULING_SERVICES:
             add_replica(services, service)
             services[service].stop()
@@ -351,3 +375,9 @@ def test_everything_is_restarted_in_turn(services, burst, nats):
         nats.start()
     burst.verify()
     assert "starting over" not in services["scheduler-core-2"].output()
+    assert held() == (terms, deadline_ms)
+
+    assert not api.node_of("intruder")
+    eventually(lambda: api.node_of("intruder"), timeout=HOLD_S + DEADLINE_S)
+    assert now_ms() >= deadline_ms
+    assert not held()

@@ -191,7 +191,7 @@ class Burst:
             assert Counter(map(part_of, bound)) == self.expected, self._reasons_for_waiting(bound)
             gangs = Counter(pod["metadata"]["labels"]["applicationId"] for pod in bound if part_of(pod) == "gang")
             assert set(gangs.values()) == {GANG_SIZE}
-            assert asyncio.run(self._fold()).binds_outstanding == 0
+            assert self.engine().binds_outstanding == 0
             return bound
 
         return eventually(settled, timeout=SETTLE_S, interval=0.2)
@@ -206,6 +206,10 @@ class Burst:
         for pod in leaving:
             self.api.delete("Pod", pod["name"])
         self.settle()
+
+    def engine(self):
+        """The fold of the log as it is now."""
+        return asyncio.run(self._fold())
 
     def _reasons_for_waiting(self, bound):
         reasons = Counter(

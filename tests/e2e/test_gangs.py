@@ -1,5 +1,7 @@
 """Gangs on a real cluster."""
 
+import json
+
 import pytest
 import yaml
 
@@ -116,3 +118,65 @@ def test_the_corpus_spark_gang_waits_for_room_for_all_and_its_executors_move_to_
     assert set(api.wait_bound(21).values()) == {"first", "second"}
     told = lambda: [api.events(f"executor-{n}", namespace).get("GangScheduling", "") for n in range(20)]  # noqa: E731
     eventually(lambda: any("cannot use node elsewhere" in message for message in told()))
+
+
+def operator_pod(name, role, requests, labels, groups=None):
+    annotations = {"yunikorn.apache.org/task-group-name": role}
+    if groups:
+        annotations["yunikorn.apache.org/task-groups"] = json.dumps(groups)
+    return m.pod(name, **requests, scheduler="yunikorn", labels=labels, annotations=annotations)
+
+
+def ray_pods(cluster):
+    """KubeRay creates them all at once, each with the task groups."""
+    own, spec = cluster["metadata"]["labels"], cluster["spec"]
+    labels = {"applicationId": own["yunikorn.apache.org/app-id"], "queue": own["yunikorn.apache.org/queue"]}
+    groups = [
+        {
+            "name": group.get("groupName", "headgroup"),
+            "minMember": group.get("minReplicas", 1),
+            "minResource": group["template"]["spec"]["containers"][0]["resources"]["requests"],
+        }
+        for group in (spec["headGroupSpec"], *spec["workerGroupSpecs"])
+    ]
+    return [
+        operator_pod(f"ray-{group['name']}-{n}", group["name"], group["minResource"], labels, groups)
+        for group in groups
+        for n in range(group["minMember"])
+    ]
+
+
+def spark_pods(application):
+    """The driver first, which alone has the task groups. Spark adds at least 384 MiB to a JVM's memory."""
+    spec = application["spec"]
+    labels = {"spark-app-selector": "spark-1", "queue": spec["batchSchedulerOptions"]["queue"]}
+    groups = [
+        {
+            "name": f"spark-{role}",
+            "minMember": spec[role].get("instances", 1),
+            "minResource": {"cpu": str(spec[role]["cores"]), "memory": f"{int(spec[role]['memory'][:-1]) + 384}Mi"},
+        }
+        for role in ("driver", "executor")
+    ]
+    return [
+        operator_pod(f"{each['name']}-{n}", each["name"], each["minResource"], labels, each is groups[0] and groups)
+        for each in groups
+        for n in range(each["minMember"])
+    ]
+
+
+def test_the_corpus_spark_application_and_ray_cluster_start_whole_one_after_the_other(api, kubelet, moorage, corpus):
+    workloads = corpus / "yunikorn/workloads"
+    driver, *executors = spark_pods(yaml.safe_load((workloads / "spark-pi.yaml").read_text()))
+    ray = ray_pods(yaml.safe_load((workloads / "ray-cluster.yaml").read_text()))
+    ray_names = [pod["metadata"]["name"] for pod in ray]
+    api.apply(m.node("node", cpu=5), driver)
+    api.wait_bound(1)
+    api.apply(*ray)
+    eventually(lambda: [reason(api, name) for name in ray_names] == ["Unschedulable"] * 3)
+    api.apply(*executors)
+    spark = api.wait_bound(3)
+    assert sorted(spark) == ["spark-driver-0", "spark-executor-0", "spark-executor-1"]
+
+    finish(api, spark)
+    eventually(lambda: all(map(api.node_of, ray_names)) and not placeholders(api))

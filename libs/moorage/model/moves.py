@@ -47,7 +47,6 @@ class Move(Record, frozen=True):
     proposal: Proposal
     workload: str
     """The UID of the controller that will replace the pod, if one will."""
-    proposed_ms: int
     changed_ms: int
     stage: MoveStage = MoveStage.QUEUED
     replacement: PodRef | None = None

@@ -52,7 +52,7 @@ def fold_proposed(state: State, frame: Proposed) -> None:
             continue
         first = journal.last_number + 1
         for number, (proposal, entry) in enumerate(zip(batch, entries, strict=True), first):
-            journal.add(Move(number, first, proposal, workload_behind(entry.pod), state.now_ms, state.now_ms))
+            journal.add(Move(number, first, proposal, workload_behind(entry.pod), state.now_ms))
         journal.last_number += len(batch)
         if len(batch) > 1 or journal.is_next(journal.open[first]):
             journal.due.add(first)

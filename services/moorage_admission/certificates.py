@@ -10,9 +10,10 @@ import structlog
 from msgspec import Struct
 
 from moorage.errors import MoorageError
+from moorage.key_pairs import KeyPair
 from moorage.kube.client import KubeClient
 from moorage.kube.paths import CORE, api_path
-from moorage_admission.authorities import KeyPair, issue, renewed, signer_among
+from moorage_admission.authorities import issue, renewed, signer_among
 from moorage_admission.options import GivenCertificate
 
 SECRET_NAME = "moorage-admission-authorities"

@@ -1,5 +1,6 @@
 """The review of pods and of the workloads that make them."""
 
+from moorage.intake.pods import ALLOW_PREEMPTION
 from moorage.intake.queues.patterns import Patterns
 from moorage.intake.submission import APP_ID, LEGACY_APP_ID, LEGACY_QUEUE, QUEUE, USER_INFO, submission_of
 from moorage.model.app_ids import generated_app_id
@@ -11,7 +12,6 @@ from moorage_admission.reviews import ALLOWED, Patch, Request, Verdict
 from moorage_admission.view import ClusterView
 
 _LEGACY_LABELS = {APP_ID: LEGACY_APP_ID, QUEUE: LEGACY_QUEUE}
-_ALLOW_PREEMPTION = "yunikorn.apache.org/allow-preemption"
 _PROCESS_NAMESPACE = "yunikorn.apache.org/namespace.enableYuniKorn"
 _LABEL_NAMESPACE = "yunikorn.apache.org/namespace.generateAppId"
 _OVERRIDES = {"true": True, "1": True, "t": True, "false": False, "0": False, "f": False}
@@ -112,10 +112,10 @@ class PodReviews:
         return labels
 
     def _preemption_annotation(self, pod: Manifest) -> dict[str, str]:
-        if pod.metadata.annotations.get(_ALLOW_PREEMPTION) in ("true", "false"):
+        if pod.metadata.annotations.get(ALLOW_PREEMPTION) in ("true", "false"):
             return {}
         name = pod.spec.priority_class_name
         of_class = self._view.priority_class_annotations(name) if name else {}
         if of_class is None:  # The scheduler reads the class itself, and will have seen it by the time it matters.
             return {}
-        return {_ALLOW_PREEMPTION: "false" if of_class.get(_ALLOW_PREEMPTION) == "false" else "true"}
+        return {ALLOW_PREEMPTION: "false" if of_class.get(ALLOW_PREEMPTION) == "false" else "true"}

@@ -8,15 +8,17 @@ import sys
 from base64 import b64encode
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from urllib.request import HTTPSHandler, ProxyHandler, Request, build_opener
 from uuid import uuid4
 
+from moorage.key_pairs import KeyPair, new_authority, new_identity
 from moorage.local.processes import Process
 from moorage.local.scratch import LOOPBACK, is_listening, reserved_port, scratch_folder
-from moorage_sandbox.authority import Authority
 from moorage_sandbox.binaries import program
 
+CERTIFICATES_LAST = timedelta(days=365)
 READY_PATHS = ("/readyz", *(f"/api/v1/namespaces/{name}" for name in ("default", "kube-public", "kube-node-lease")))
 
 
@@ -29,12 +31,13 @@ class ControlPlane:
         self.url = f"https://{LOOPBACK}:{api_port}"
         self.etcd_url = f"http://{LOOPBACK}:{etcd_port}"
         self.etcd_data = folder / "etcd"
-        self.authority = Authority()
+        now = datetime.now(UTC)
+        self.authority = new_authority("moorage-sandbox", now, now + CERTIFICATES_LAST)
         self.admin_token = secrets.token_hex(24)
         self.kubeconfig = self.write_kubeconfig({"token": self.admin_token}, folder / "kubeconfig")
-        self.tls = ssl.create_default_context(cadata=self.authority.certificate.decode())
-        self.ca_file = self._write("ca.crt", self.authority.certificate)
-        self._account_key = self._write("accounts.key", self.authority.issue("service-accounts").key)
+        self.tls = ssl.create_default_context(cadata=self.authority.certificate_pem.decode())
+        self.ca_file = self._write("ca.crt", self.authority.certificate_pem)
+        self._account_key = self._write("accounts.key", self.issue("service-accounts").key_pem)
         self.etcd = Process(
             "etcd", self._etcd_argv(peer_port), log=folder / "etcd.log", is_ready=lambda: is_listening(etcd_port)
         )
@@ -61,14 +64,21 @@ class ControlPlane:
         """The command line of kubectl as this cluster's administrator."""
         return [program("kubectl"), f"--kubeconfig={self.kubeconfig}", f"--cache-dir={self.folder}/cache", *arguments]
 
+    def issue(self, user: str, groups: Sequence[str] = ()) -> KeyPair:
+        """Good both for a server on loopback and for a client."""
+        hosts = (LOOPBACK, "localhost", "kubernetes")
+        return new_identity(user, hosts, datetime.now(UTC), self.authority.expiry, self.authority, groups)
+
     def kubeconfig_for(self, user: str, groups: Sequence[str] = ()) -> Path:
         """A kubeconfig for a user who may do only what RBAC grants."""
-        certificate, key = self.authority.issue(user, groups)
-        return self.write_kubeconfig({"client-certificate-data": _base64(certificate), "client-key-data": _base64(key)})
+        identity = self.issue(user, groups)
+        return self.write_kubeconfig(
+            {"client-certificate-data": _base64(identity.certificate_pem), "client-key-data": _base64(identity.key_pem)}
+        )
 
     def write_kubeconfig(self, credentials: Mapping[str, object], path: Path | None = None, url: str = "") -> Path:
         """`url` is for a client that reaches the API server at another address."""
-        cluster = {"server": self.url, "certificate-authority-data": _base64(self.authority.certificate)}
+        cluster = {"server": self.url, "certificate-authority-data": _base64(self.authority.certificate_pem)}
         if url:
             cluster |= {"server": url, "tls-server-name": "localhost"}
         config = {
@@ -103,7 +113,7 @@ class ControlPlane:
         ]
 
     def _apiserver_argv(self, port: int) -> list[str | Path]:
-        certificate, key = self.authority.issue("kube-apiserver")
+        identity = self.issue("kube-apiserver")
         tokens = f"{self.admin_token},admin,admin,system:masters\n".encode()
         return [
             program("kube-apiserver"),
@@ -112,8 +122,8 @@ class ControlPlane:
             f"--advertise-address={LOOPBACK}",
             f"--secure-port={port}",
             "--endpoint-reconciler-type=none",
-            f"--tls-cert-file={self._write('apiserver.crt', certificate)}",
-            f"--tls-private-key-file={self._write('apiserver.key', key)}",
+            f"--tls-cert-file={self._write('apiserver.crt', identity.certificate_pem)}",
+            f"--tls-private-key-file={self._write('apiserver.key', identity.key_pem)}",
             f"--client-ca-file={self.ca_file}",
             f"--token-auth-file={self._write('tokens.csv', tokens)}",
             "--authorization-mode=RBAC",

@@ -9,9 +9,10 @@ from itertools import islice
 from moorage.kube.client import connect
 from moorage.kube.paths import CORE, api_path
 from moorage.local.scratch import LOOPBACK
+from moorage.model.nodes import ZONE_LABEL
 from moorage_sandbox.control_plane import ControlPlane, control_plane
 from moorage_sandbox.stand_ins.controller import CONCURRENT_WRITES, Object
-from moorage_sandbox.stand_ins.provisioner import PROVISIONER, ZONE
+from moorage_sandbox.stand_ins.provisioner import PROVISIONER
 
 STORAGE_CLASS = {
     "metadata": {"name": "standard", "annotations": {"storageclass.kubernetes.io/is-default-class": "true"}},
@@ -32,7 +33,7 @@ class Nodes:
         """The kubelet stand-in fills in the rest."""
         capacity = {"cpu": self.cpu, "memory": self.memory} | ({"nvidia.com/gpu": str(self.gpus)} if self.gpus else {})
         for index in range(self.count):
-            metadata = {"name": f"node-{index + 1}", "labels": {ZONE: f"zone-{index % self.zones + 1}"}}
+            metadata = {"name": f"node-{index + 1}", "labels": {ZONE_LABEL: f"zone-{index % self.zones + 1}"}}
             yield {"metadata": metadata, "status": {"capacity": capacity}}
 
 

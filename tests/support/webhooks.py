@@ -67,7 +67,7 @@ def webhook(cluster, *resources):
             pass
 
     identity = cluster.plane.folder / f"{probe}.pem"
-    identity.write_bytes(b"".join(cluster.plane.authority.issue("webhook")))
+    identity.write_bytes(cluster.plane.issue("webhook").pem)
     tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     tls.load_cert_chain(identity)
     with _Server((LOOPBACK, 0), Handler) as server:
@@ -88,7 +88,7 @@ def _register(cluster, port, resources):
         "name": "scripted.example.com",
         "clientConfig": {
             "url": f"https://{LOOPBACK}:{port}",
-            "caBundle": b64encode(cluster.plane.authority.certificate).decode(),
+            "caBundle": b64encode(cluster.plane.authority.certificate_pem).decode(),
         },
         "rules": [rule],
         "matchConditions": [{"name": "named", "expression": f"request.name.startsWith('{PREFIX}')"}],

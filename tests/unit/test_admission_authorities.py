@@ -2,7 +2,8 @@
 
 from datetime import UTC, datetime, timedelta
 
-from moorage_admission.authorities import KeyPair, renewed, signer_among
+from moorage.key_pairs import KeyPair
+from moorage_admission.authorities import renewed, signer_among
 
 START = datetime(2030, 1, 1, tzinfo=UTC)
 

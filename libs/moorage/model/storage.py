@@ -3,6 +3,7 @@
 A claim is named by its key, `namespace/name`.
 """
 
+from moorage.model.nodes import ZONE_LABEL
 from moorage.model.record import Record
 from moorage.model.selectors import NodeSelector, Selector, matches
 
@@ -13,9 +14,9 @@ TRIED_NODES = "moorage.io/tried-nodes"
 MAX_TRIED_NODES = 8
 
 ZONE_LABELS = {
-    "topology.kubernetes.io/zone": "topology.kubernetes.io/zone",
+    ZONE_LABEL: ZONE_LABEL,
     "topology.kubernetes.io/region": "topology.kubernetes.io/region",
-    "failure-domain.beta.kubernetes.io/zone": "topology.kubernetes.io/zone",
+    "failure-domain.beta.kubernetes.io/zone": ZONE_LABEL,
     "failure-domain.beta.kubernetes.io/region": "topology.kubernetes.io/region",
 }
 """The labels that tie a volume to a zone or region, each with its current name."""

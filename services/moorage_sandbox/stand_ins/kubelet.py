@@ -7,6 +7,7 @@ from functools import partial
 from moorage.kube.client import STRATEGIC_PATCH, KubeClient
 from moorage.kube.paths import CORE, api_path
 from moorage.kube.responses import Response
+from moorage.model.nodes import HOSTNAME_LABEL
 from moorage_sandbox.stand_ins.controller import Object, Step
 
 PREFIX = "sandbox.moorage.io/"
@@ -20,7 +21,7 @@ def node_step(node: Object) -> Step | None:
     if any(condition["type"] == "Ready" for condition in status.get("conditions", ())):
         return None
     room = DEFAULT_ROOM | status.get("capacity", {}) | status.get("allocatable", {})
-    labels = {"kubernetes.io/hostname": name[:63].rstrip(".-"), "kubernetes.io/os": "linux"}
+    labels = {HOSTNAME_LABEL: name[:63].rstrip(".-"), "kubernetes.io/os": "linux"}
     patch = {
         "metadata": {"labels": labels | node["metadata"].get("labels", {})},
         "status": {

@@ -5,18 +5,19 @@ from functools import partial
 from moorage.kube.client import KubeClient
 from moorage.kube.paths import CORE, api_path
 from moorage.kube.responses import Response
+from moorage.model.nodes import ZONE_LABEL
+from moorage.model.storage import SELECTED_NODE
 from moorage_sandbox.stand_ins.controller import Object, Step
 
 PROVISIONER = "sandbox.moorage.io"
 PROVISIONED_BY = "pv.kubernetes.io/provisioned-by"
-ZONE = "topology.kubernetes.io/zone"
 
 
 def claim_step(claim: Object) -> Step | None:
     annotations = claim["metadata"].get("annotations", {})
     if annotations.get("volume.kubernetes.io/storage-provisioner") != PROVISIONER or claim["spec"].get("volumeName"):
         return None
-    node = annotations.get("volume.kubernetes.io/selected-node", "")
+    node = annotations.get(SELECTED_NODE, "")
     node_path = api_path(CORE, "nodes", name=node) if node else ""
     return Step(f"provision for {node}", partial(_provision, claim, node_path))
 
@@ -47,8 +48,8 @@ async def _provision(claim: Object, node_path: str, kube: KubeClient) -> Respons
         node = await kube.get(node_path)
         if not node.ok:
             return node
-        if zone := node.json()["metadata"].get("labels", {}).get(ZONE):
-            term = {"matchExpressions": [{"key": ZONE, "operator": "In", "values": [zone]}]}
+        if zone := node.json()["metadata"].get("labels", {}).get(ZONE_LABEL):
+            term = {"matchExpressions": [{"key": ZONE_LABEL, "operator": "In", "values": [zone]}]}
             spec["nodeAffinity"] = {"required": {"nodeSelectorTerms": [term]}}
     volume = {"metadata": {"name": name, "annotations": {PROVISIONED_BY: PROVISIONER}}, "spec": spec}
     return await kube.post(api_path(CORE, "persistentvolumes"), volume)

@@ -8,7 +8,6 @@ from moorage.engine.fold.occupancy import count_in_gang
 from moorage.engine.fold.placeholders import remove_placeholders
 from moorage.engine.fold.queueing import dequeue, requeue, touch
 from moorage.engine.queues.applications import Application, application_id
-from moorage.engine.rules.limits import excess_of
 from moorage.engine.state import State
 from moorage.engine.waiting.gangs import Gang, group_key, task_groups_key
 from moorage.model.app_ids import is_shared_app_id
@@ -131,8 +130,6 @@ def _found_task_groups(state: State, entry: Entry, app: Application, declared: T
         if declared.error and not placed:
             message = f"the task groups are ignored: {declared.error}"
             state.outbox.append(Announce((pod.ref,), Severity.WARNING, "GangScheduling", message))
-        return None
-    if excess_of(pod):
         return None
     if not placed and (why := _why_never(app, declared)):
         app.failure = f"{REJECTED}: {why}"

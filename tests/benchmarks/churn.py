@@ -21,9 +21,9 @@ ROWS = 20
 
 @click.command()
 @click.option("--minutes", default=20.0, show_default=True)
-@click.option("--rate", default=100, show_default=True, help="Pods created, and deleted, in a second.")
+@click.option("--rate", default=50, show_default=True, help="Pods created, and deleted, in a second.")
 @click.option("--nodes", default=500, show_default=True)
-@click.option("--log-size", default=16, show_default=True, help="In MiB: small, so that trimming starts early.")
+@click.option("--log-size", default=8, show_default=True, help="In MiB: small, so that trimming starts early.")
 def main(minutes, rate, nodes, log_size):
     """Create and delete pods of ever new applications and sizes, and print each process's memory as time goes by."""
     with unstarted_stack("churn", EMPTY, Size(nodes, 0)) as (plane, nats, stack):
@@ -48,8 +48,8 @@ async def _run(plane, nats, processes, seconds, rate):
 
 
 async def _churn(kube, rate, outcomes):
-    # A stall of the machine must not turn into a storm of new connections.
-    seats = asyncio.Semaphore(16)
+    # A stall of the machine must turn into neither a storm of new connections nor a larger cluster.
+    seats, lives = asyncio.Semaphore(16), asyncio.Semaphore(rate * (LIFE_S + 1))
 
     async def live(index):
         app = index // PODS_PER_APP
@@ -60,11 +60,13 @@ async def _churn(kube, rate, outcomes):
         async with seats:
             deleted = (await kube.delete(f"{DEFAULT}/pods/pod-{index}", {"gracePeriodSeconds": 0})).check()
         outcomes["nodeName" in deleted.json()["spec"]] += 1
+        lives.release()
 
     started = time.monotonic()
     async with asyncio.TaskGroup() as pods:
         for index in count():
             await asyncio.sleep(started + index / rate - time.monotonic())
+            await lives.acquire()
             pods.create_task(live(index))
 
 

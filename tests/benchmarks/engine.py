@@ -135,8 +135,8 @@ def placing(name, node_count, pod_count, order, pass_size):
     while frame := log.engine.decide(NOW_MS, pass_size):
         log.append(frame)
     placed, spent = log.engine.binds_outstanding, time.process_time() - taken_in
-    intake = pod_count / (taken_in - started)
-    return f"{placed / spent:>9,.0f} placements/s  {placed:>9,} placed in {spent:5.1f} s  intake {intake:>7,.0f} pods/s"
+    intake = taken_in - started
+    return f"{placed / spent:>9,.0f} placements/s  {placed:>9,} pods  intake {intake:5.2f} s  placing {spent:5.2f} s"
 
 
 def finding_victims(node_count, per_node):

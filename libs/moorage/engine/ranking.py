@@ -14,24 +14,36 @@ _CANDIDATE = 1 << 62
 """Added to each candidate's points, so that no drift can make a refused node look like one."""
 
 
-def best(criteria: Criteria, ranking: Numbers, floor: int = 0) -> int:
-    """The feasible node that ranks highest, above the floor. Nodes that are refused for good leave the ranking."""
+def best(criteria: Criteria, ranking: Numbers, floor: int = 0, slots: Numbers | None = None) -> int:
+    """The place in the ranking of the feasible node that ranks highest, above the floor.
+
+    The ranking is of the given slots, or else of all. Nodes that are refused for good leave it.
+    """
+    ranked = ALL if slots is None else slots
     misses = 0
     while True:
-        slot = int(ranking.argmax())
-        if criteria.reopening and not criteria.open_now(slot):
-            among = ranking * passing(criteria.reopening, ALL)
-            slot = int(among.argmax())
-            if among[slot] <= floor:
+        place = int(ranking.argmax())
+        if criteria.reopening and not criteria.open_now(place if slots is None else slots.item(place)):
+            among = ranking * passing(criteria.reopening, ranked)
+            place = int(among.argmax())
+            if among[place] <= floor:
                 return NOWHERE
-        if ranking[slot] <= floor:
+        if ranking[place] <= floor:
             return NOWHERE
-        if criteria.still_admits(slot):
-            return slot
-        ranking[slot] = 0
+        if criteria.still_admits(place if slots is None else slots.item(place)):
+            return place
+        ranking[place] = 0
         misses += 1
         if misses == _PROBES:
-            ranking *= passing(criteria.lasting, ALL)
+            ranking *= passing(criteria.lasting, ranked)
+
+
+def shortlist(ranking: Numbers, length: int) -> tuple[Numbers, int]:
+    """The slots that rank highest, and a floor that none of the others is above."""
+    # NumPy is slow to partition what holds many equal numbers.
+    ranked = ranking[ranking > 0]
+    floor = int(np.partition(ranked, -length)[-length]) if len(ranked) > length else 0
+    return np.flatnonzero(ranking > floor), floor
 
 
 class Rating:

@@ -1,18 +1,20 @@
 """Finds the best nodes for pods of one shape, and charges them in the books."""
 
-from collections.abc import Callable
-
 from moorage.engine.books.ledger import Books
-from moorage.engine.books.nodes import ALL, NOWHERE, Mask, Numbers, Slots
+from moorage.engine.books.nodes import ALL, NOWHERE, Mask, Numbers
 from moorage.engine.books.shapes import Shape
-from moorage.engine.ranking import RERATE_EVERY, Rating, best
-from moorage.engine.rules.criteria import Criteria
+from moorage.engine.ranking import RERATE_EVERY, Rating, best, shortlist
+from moorage.engine.rules.criteria import Criteria, passing
 from moorage.engine.rules.rulebook import Rulebook
-from moorage.engine.rules.stranding import merit_for
+from moorage.engine.rules.stranding import Merit, merit_for
 from moorage.model.bookkeeping import Step
 
 Steps = tuple[Step, ...]
-_Merit = Callable[[Slots], Numbers]
+
+_LONG_RUN = 24
+_MANY_NODES = 2000
+"""From these sizes on, making a shortlist costs less than looking at all nodes for each pod."""
+_SHORTLISTED_PER_POD = 3
 
 
 class Search:
@@ -57,13 +59,15 @@ class Search:
         return steps
 
     def _place_in_order(
-        self, shape: Shape, criteria: Criteria, count: int, merit: _Merit, within: Mask | None
+        self, shape: Shape, criteria: Criteria, count: int, merit: Merit, within: Mask | None
     ) -> list[int]:
-        books, slots = self._books, []
+        books = self._books
+        slots: list[int] = []
         ranking = merit(ALL) if within is None else merit(ALL) * within
         # Until a node is refused, the nodes' own column can serve as the ranking.
         own_column = ranking.base is books.nodes.merit
-        for _ in range(count):
+        shortlist_pays = len(ranking) >= _MANY_NODES
+        while len(slots) < count:
             slot = int(ranking.argmax())
             if not (criteria.admits(slot) and (own_column or ranking[slot])):
                 ranking, own_column = ranking.copy() if own_column else ranking, False
@@ -73,10 +77,29 @@ class Search:
             books.shift(shape, (slot,), 1)
             if not own_column:
                 ranking[slot] = merit(slot)
+            if shortlist_pays and (left := count - len(slots)) >= _LONG_RUN:
+                ranking, own_column = ranking * passing(criteria.lasting, ALL), False
+                placed = self._place_on_the_best(shape, criteria, left, merit, ranking)
+                slots += placed
+                shortlist_pays = len(placed) >= _LONG_RUN
+        return slots
+
+    def _place_on_the_best(
+        self, shape: Shape, criteria: Criteria, count: int, merit: Merit, ranking: Numbers
+    ) -> list[int]:
+        """Only a node that takes a pod moves in the order, so the rest can be ignored while one of these beats them."""
+        listed, floor = shortlist(ranking, _SHORTLISTED_PER_POD * count)
+        ranks = ranking[listed]
+        slots: list[int] = []
+        while len(slots) < count and len(listed) and (place := best(criteria, ranks, floor, listed)) != NOWHERE:
+            slots.append(slot := listed.item(place))
+            self._books.shift(shape, (slot,), 1)
+            ranks[place] = merit(slot)
+        ranking[listed] = ranks
         return slots
 
     def _place_by_preference(
-        self, shape: Shape, criteria: Criteria, count: int, merit: _Merit, within: Mask | None
+        self, shape: Shape, criteria: Criteria, count: int, merit: Merit, within: Mask | None
     ) -> list[int]:
         books, slots = self._books, []
         for number in range(count):
@@ -91,7 +114,7 @@ class Search:
         return slots
 
     def _place_singly(
-        self, shape: Shape, count: int, merit: _Merit, within: Mask | None
+        self, shape: Shape, count: int, merit: Merit, within: Mask | None
     ) -> tuple[list[int], list[Steps]]:
         """Volumes and devices that one pod takes change the checks for the next."""
         slots: list[int] = []
@@ -102,5 +125,5 @@ class Search:
         return slots, steps
 
 
-def _ranking(merit: _Merit, within: Mask | None) -> Numbers:
+def _ranking(merit: Merit, within: Mask | None) -> Numbers:
     return merit(ALL).copy() if within is None else merit(ALL) * within

@@ -1,6 +1,7 @@
 """One pass: send what the fold queued, then give turns in order until the binders have enough."""
 
 from collections.abc import Iterator
+from contextlib import closing
 from itertools import islice
 from operator import attrgetter
 
@@ -31,7 +32,8 @@ def decide(state: State, now_ms: int, max_binds: int, stale: list[Kind]) -> list
     if max_binds > 0 and (state.agenda.lines or state.agenda.hopeful or state.overdrawn or state.moves.due):
         with state.holds.in_force():
             trim_overdrawn(run)
-            _give_turns(run, ready)
+            with closing(Order(state.agenda, state.queues.root, state.nodes.totals)) as order:
+                _give_turns(run, order, ready)
             review_moves(run)
     ready.dispatch(_LOWEST_PRIORITY)
     return run.decisions
@@ -54,9 +56,8 @@ class _Ready:
             run.bind(entries, [entry.slot for entry in entries])
 
 
-def _give_turns(run: Pass, ready: _Ready) -> None:
+def _give_turns(run: Pass, order: Order, ready: _Ready) -> None:
     state = run.state
-    order = Order(state.agenda, state.queues.root, state.nodes.totals)
     cohorts = CohortTurns(run, order)
     # A gang that is bound in part, as after the log was lost, is completed before its room can go to another.
     incomplete = sorted((gang for gang in state.gangs.values() if _is_incomplete(state, gang)), key=attrgetter("rank"))

@@ -113,10 +113,14 @@ def _within_skew(spread: Spread, domains: Domains, tally: Tally, selects_itself:
     leeway = spread.max_skew - selects_itself
     # A slice costs nothing, and most often every domain is eligible.
     index: Slots = slice(1, None) if len(eligible) == domains.width - 1 else eligible
+    emptiest = int(eligible[0]) if has_floor else 0
 
     def passes(slots: Slots) -> Mask:
-        among = counts[index]
-        floor = among[among.argmin()] if has_floor else 0
+        nonlocal emptiest
+        # No domain holds fewer than none, so the others are looked at only once this one has a pod.
+        if floor := counts.item(emptiest):
+            emptiest = eligible.item(counts[index].argmin())
+            floor = counts.item(emptiest)
         verdict: Mask = counts[of_node[slots]] <= floor + leeway
         return verdict
 

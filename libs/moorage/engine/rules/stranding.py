@@ -13,6 +13,9 @@ from moorage.engine.books.nodes import FULL_SCORE, RANK_BITS, NodeTable, Numbers
 from moorage.model.queues import NodeOrder
 from moorage.model.resources import CPU, MEMORY, Resources
 
+Merit = Callable[[Slots], Numbers]
+
+_GPU_ORDER = NodeOrder.GPU
 _ACCELERATOR = re.compile(r".*/(?:v?gpu|pgpu|tpu|npu|gaudi|neuron|i915|xe|mig-.*|ascend.*)", re.IGNORECASE)
 _POINTS_PER_GPU = FULL_SCORE // 20
 _FULLNESS_DIVISOR = 2000
@@ -20,11 +23,13 @@ _FULLNESS_DIVISOR = 2000
 _RANK_MASK = (1 << RANK_BITS) - 1
 
 
-def merit_for(nodes: NodeTable, requests: Resources) -> Callable[[Slots], Numbers]:
+def merit_for(nodes: NodeTable, requests: Resources) -> Merit:
     """The node order as a pod with these requests sees it, in the form of `NodeTable.merit`."""
+    return _least_stranding(nodes, requests) if nodes.order is _GPU_ORDER else nodes.merit.__getitem__
+
+
+def _least_stranding(nodes: NodeTable, requests: Resources) -> Merit:
     merit = nodes.merit
-    if nodes.order is not NodeOrder.GPU:
-        return merit.__getitem__
     gpus = [name for name in sorted(nodes.free) if nodes.totals[name] and _is_accelerator(name)]
     hosts = [name for name in (CPU, MEMORY) if name in nodes.free]
     if not (gpus and hosts):

@@ -148,6 +148,11 @@ class Order:
         self._dropped |= fresh
         self._remaining -= len(fresh)
 
+    def close(self) -> None:
+        """Unties parents from children, which would otherwise be left to the garbage collector after every pass."""
+        for branch in self._branches.values():
+            branch.children.clear()
+
     def _climb(self) -> None:
         branch = self._leaf
         while parent := branch.parent:

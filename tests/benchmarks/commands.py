@@ -1,9 +1,11 @@
 """The offline commands, timed whole on dumps of a varied cluster: `python -m tests.benchmarks.commands`."""
 
+import gc
 import os
 import subprocess
 import tempfile
 import time
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import click
@@ -18,6 +20,8 @@ from tests.benchmarks.dumps import dumped
 PODS_PER_NODE = 30
 WAITING_SHARE = 1 / 3
 STUCK_SHARE = 0.01
+MOST_NODES_IN_YAML = 200
+"""Writing more would take longer than all the commands."""
 POD_BYTES = range(5000, 10_000)
 
 COMMANDS = {
@@ -40,7 +44,7 @@ class _Plain(yaml.CSafeDumper):
 
 
 @click.command()
-@click.option("--nodes", "sizes", multiple=True, default=(20, 500), show_default=True, help="With 30 pods for each.")
+@click.option("--nodes", "sizes", multiple=True, default=(20, 150, 1000), show_default=True, help="With 30 pods for each.")
 @click.option("--keep", type=click.Path(path_type=Path), help="Leave the inputs in this folder.")
 def main(sizes, keep):
     """Print each command's time, CPU time and peak memory. Exits 1 if one fails."""
@@ -48,8 +52,11 @@ def main(sizes, keep):
         for nodes in sizes:
             folder = (keep or Path(scratch)) / str(nodes)
             folder.mkdir(parents=True, exist_ok=True)
-            click.echo(write_inputs(folder, nodes))
-            rows = [(name, *_measure(line.split(), folder)) for name, line in COMMANDS.items()]
+            # Apart, since the system counts a parent's memory in its children's peak.
+            with ProcessPoolExecutor(1, initializer=gc.disable) as apart:
+                click.echo(apart.submit(write_inputs, folder, nodes).result())
+            lines = {name: line for name, line in COMMANDS.items() if "YAML" not in name or nodes <= MOST_NODES_IN_YAML}
+            rows = [(name, *_measure(line.split(), folder)) for name, line in lines.items()]
             click.echo("\n".join(table([("", "Seconds", "CPU", "MiB"), *rows])) + "\n")
 
 
@@ -60,12 +67,11 @@ def write_inputs(folder, nodes):
     assert len(msgspec.json.encode(items[-total:])) // total in POD_BYTES
     dump = {"apiVersion": "v1", "kind": "List", "items": items}
     (folder / "dump.json").write_bytes(msgspec.json.format(msgspec.json.encode(dump), indent=4))
-    (folder / "dump.yaml").write_text(yaml.dump(dump, Dumper=_Plain))
+    if nodes <= MOST_NODES_IN_YAML:
+        (folder / "dump.yaml").write_text(yaml.dump(dump, Dumper=_Plain))
     (folder / "policy.yaml").write_text(yaml.dump(variety.policy()))
-    sizes = " or ".join(
-        f"{(folder / f'dump.{form.lower()}').stat().st_size / 1e6:.0f} MB of {form}" for form in ("JSON", "YAML")
-    )
-    return f"{nodes:,} nodes and {total:,} pods, of which a third wait, in {sizes}"
+    sizes = ", ".join(f"{file.name} {file.stat().st_size / 1e6:.0f} MB" for file in sorted(folder.glob("dump.*")))
+    return f"{nodes:,} nodes and {total:,} pods, of which a third wait: {sizes}"
 
 
 def _measure(arguments, folder):

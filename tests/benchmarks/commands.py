@@ -44,7 +44,9 @@ class _Plain(yaml.CSafeDumper):
 
 
 @click.command()
-@click.option("--nodes", "sizes", multiple=True, default=(20, 150, 1000), show_default=True, help="With 30 pods for each.")
+@click.option(
+    "--nodes", "sizes", multiple=True, default=(20, 150, 1000), show_default=True, help="With 30 pods for each."
+)
 @click.option("--keep", type=click.Path(path_type=Path), help="Leave the inputs in this folder.")
 def main(sizes, keep):
     """Print each command's time, CPU time and peak memory. Exits 1 if one fails."""

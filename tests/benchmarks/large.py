@@ -7,6 +7,7 @@ import subprocess
 import threading
 import time
 from contextlib import aclosing, contextmanager, suppress
+from functools import partial
 from pathlib import Path
 
 import click
@@ -100,19 +101,14 @@ class Run:
             self._until_quiet()
 
     def preempt(self, objects):
-        """The pod wants a GPU node to itself."""
-        victim = next(each for each in objects if "nodeName" in each.get("spec", {}) and _is_trainer(each))
-        queue = victim["metadata"]["labels"][f"{variety.YUNIKORN}queue"]
+        """A DaemonSet's pod may evict those of any queue. This one wants all the GPUs of a node."""
+        node = next(each["spec"]["nodeName"] for each in objects if each["metadata"]["name"].startswith("train-"))
+        preemptor = _urgent("preemptor", resources={variety.GPU: 8}, **variety.pinned_to(node))
+        owner = {"apiVersion": "apps/v1", "kind": "DaemonSet", "name": "burn-in", "uid": "burn-in", "controller": True}
+        preemptor["metadata"]["ownerReferences"] = [owner]
         with self._watching_core("A preemption"):
-            self._api.create(
-                _urgent(
-                    "preemptor",
-                    queue,
-                    resources={variety.GPU: 8},
-                    **variety.ON_GPUS | {"nodeSelector": {m.HOSTNAME: victim["spec"]["nodeName"]}},
-                )
-            )
-            _until(lambda: self._api.condition("preemptor"))
+            self._api.create(preemptor)
+            _until(lambda: self._api.get("Pod", "preemptor")["status"].get("nominatedNodeName"))
 
     def start_from_checkpoint(self):
         core = self._stack["scheduler-core"]
@@ -147,18 +143,21 @@ class Run:
             console.kill()
 
     def bursts(self, size, port):
-        """The descheduler plans again a second after each pass, so the burst meets both planning and moves."""
-        with self._watching_core("A burst"):
-            alone = self._burst("alone", size)
-        descheduler = self._stack.add("descheduler", "--descheduling-interval=1s", f"--metrics-port={port}")
-        with self._watching_core("A burst while descheduling"):
-            self._api.create(variety.policy())
-            _until(lambda: _metric(port, "moorage_log_position") and not _metric(port, "moorage_log_lag_messages"))
-            beside = self._burst("beside", size)
-            _until(lambda: _metric(port, "moorage_descheduler_pass_seconds_count"))
-        passes = re.findall(r"planned a pass.*moves=(\d+).*seconds=([\d.]+)", descheduler.output())
-        click.echo(f"A burst of {size:,}: {alone:,.0f} pods/s alone, {beside:,.0f} while descheduling")
-        click.echo("Descheduler's passes: " + ", ".join(f"{moves} moves in {seconds} s" for moves, seconds in passes))
+        """The descheduler is first kept planning with no moves made, and then makes the moves of one pass."""
+        stack, planned = self._stack, partial(_metric, port, "moorage_descheduler_pass_seconds_count")
+        self._burst("alone", size)
+        self._api.create(variety.policy())
+        options = ("--descheduling-interval=1s", "--dry-run")
+        planner = stack.add("descheduler", f"--metrics-port={port}", *options)
+        _until(planned, interval=0.25)
+        self._burst("beside-planning", size)
+        planner.kill()
+        planner.argv = planner.argv[: -len(options)]
+        planner.start()
+        _until(planned, interval=0.25)
+        self._burst("after-proposing", size)
+        passes = re.findall(r"planned a pass.*moves=(\d+).*seconds=([\d.]+)", planner.output())
+        click.echo("Passes: " + ", ".join(f"{moves} moves in {float(seconds):.1f} s" for moves, seconds in passes))
 
     def _burst(self, name, size):
         """Pods per second from the first bind to the last. All are created while there is no binder."""
@@ -166,7 +165,12 @@ class Run:
         binder.stop()
         labels = (in_queue("root.default", f"{name}-{index // 100}") | {"burst": name} for index in range(size))
         api.create_all(m.pod(f"{name}-{index}", "100m", "128Mi", labels=each) for index, each in enumerate(labels))
-        return asyncio.run(self._bind_rate(binder, name, size))
+        others = [*self._stack.processes.values(), self._plane.apiserver]
+        before = {each: _cpu_s(each) if each.running else 0 for each in others if each.running or each is binder}
+        with self._watching_core(f"The burst {name}"):
+            rate = asyncio.run(self._bind_rate(binder, name, size))
+            spent = (f"{each.name} {_cpu_s(each) - was:.1f} s" for each, was in before.items())
+            click.echo(f"A burst of {size:,}, {name}: {rate:,.0f} pods/s. CPU: {', '.join(spent)}")
 
     async def _bind_rate(self, binder, name, size):
         first, bound = None, 0
@@ -233,12 +237,8 @@ class Run:
             await create_log(bus, LogLimits())
 
 
-def _urgent(name, queue="root.default", **spec):
-    return m.pod(name, 1, "1Gi", labels=in_queue(queue, name), priorityClassName="urgent", **spec)
-
-
-def _is_trainer(manifest):
-    return manifest["metadata"]["name"].startswith("train-")
+def _urgent(name, **spec):
+    return m.pod(name, 1, "1Gi", labels=in_queue("root.default", name), priorityClassName="urgent", **spec)
 
 
 def _until(condition, interval=0.05):
@@ -258,4 +258,5 @@ def _metric(port, name):
     return float(found[1]) if (found := re.search(rf"^{re.escape(name)} (\S+)", text, re.MULTILINE)) else 0
 
 
-main()
+if __name__ == "__main__":
+    main()

@@ -60,6 +60,13 @@ def node(index):
     return m.node(f"node-{index}", cpu, memory, zone=f"zone-{index % ZONES}", labels=labels, **special)
 
 
+def pinned_to(name):
+    """As the DaemonSet controller does it."""
+    required = {"nodeSelectorTerms": [{"matchFields": [{"key": "metadata.name", "operator": "In", "values": [name]}]}]}
+    affinity = {"nodeAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": required}}
+    return {"tolerations": [{"operator": "Exists"}], "affinity": affinity}
+
+
 def queue_of(team):
     return f"root.org-{team % ORGS}.team-{team}"
 
@@ -139,8 +146,6 @@ class Tenants:
         for name in DAEMONS:
             owner = self._owner("DaemonSet", name)
             for index in range(len(self._free)):
-                field = {"key": "metadata.name", "operator": "In", "values": [f"node-{index}"]}
-                required = {"nodeSelectorTerms": [{"matchFields": [field]}]}
                 pod = m.pod(
                     f"{name}-{index}",
                     "50m",
@@ -149,8 +154,7 @@ class Tenants:
                     labels={"app": name, "controller-revision-hash": "6d5f7c9b8", "pod-template-generation": "3"},
                     scheduler="default-scheduler",
                     nodeName=f"node-{index}",
-                    tolerations=[{"operator": "Exists"}],
-                    affinity={"nodeAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": required}},
+                    **pinned_to(f"node-{index}"),
                 )
                 pod["metadata"]["ownerReferences"] = [owner]
                 yield pod

@@ -59,9 +59,9 @@ class Follower(Generic[Folded]):
     @staticmethod
     async def start(log: Log, engine_type: type[Folded]) -> "Follower[Folded]":
         history = await open_recent_history(log)
-        return Follower(
-            log, engine_type() if history.parts is None else engine_type.restore(history.parts), history.mark
-        )
+        # In a thread, so that probes are answered meanwhile.
+        engine = engine_type() if history.parts is None else await asyncio.to_thread(engine_type.restore, history.parts)
+        return Follower(log, engine, history.mark)
 
     @contextmanager
     def reporting_to(self, health: Health) -> Iterator[None]:

@@ -165,12 +165,12 @@ async def test_a_groups_phase_is_written(api, core, binder, api_version, subreso
     install_pod_groups(api, api_version, subresource)
     uid = api.create(pod_group(api_version, "gang", 2))["metadata"]["uid"]
     group = GroupRef(GroupApi(api_version.split("/")[0]), "default", "gang")
-    await core.order(SetGroupPhase(group, uid, "Inqueue", "room is held", running=1))
+    await core.order(SetGroupPhase(group, uid, "Inqueue", "too big", running=1))
     await core.order(SetGroupPhase(group, "a-namesake", "Failed"))
     await events_written()
     status = api.get(f"{api_version}/PodGroup", "gang")["status"]
     assert (status["phase"], status["running"]) == ("Inqueue", 1)
-    assert api.events("gang") == {"Inqueue": "room is held"}
+    assert api.events("gang") == {"GangTooBig": "too big"}
 
 
 async def test_configs_are_saved_and_refused(api, core, binder):

@@ -7,6 +7,7 @@ import yaml
 
 from tests.support import manifests as m
 from tests.support.gangs import Autoscaler, group_member, placeholders, task
+from tests.support.offline import in_queue, queues
 from tests.support.pod_groups import PLUGINS, VOLCANO, install_pod_groups, pod_group
 from tests.support.waiting import eventually
 
@@ -47,6 +48,39 @@ def test_a_volcano_group_is_admitted_before_it_has_pods(api, kubelet, stack):
     api.create(m.pod("job-1", annotations={"scheduling.k8s.io/group-name": "job"}))
     api.wait_bound(2)
     eventually(lambda: phase() == "Running")
+
+
+def test_groups_that_can_never_fit_their_quota_say_so_and_start_once_it_is_raised(api, kubelet, stack):
+    def allow(cpus):
+        api.apply(m.config_map("yunikorn-configs", {"queues.yaml": json.dumps(queues(team={"max": {"vcore": cpus}}))}))
+
+    def status(api_version):
+        return api.get(f"{api_version}/PodGroup", "job").get("status", {})
+
+    for api_version in (PLUGINS, VOLCANO):
+        install_pod_groups(api, api_version)
+    api.apply(m.namespace("moorage"), m.node("node", cpu=8))
+    allow(2)
+    api.apply(pod_group(PLUGINS, "job", 3), pod_group(VOLCANO, "job", 1, minResources={"cpu": "5"}))
+    pods = [group_member(f"rank-{n}", "job") for n in range(3)]
+    pods += [m.pod("driver", 1, annotations={"scheduling.k8s.io/group-name": "job"}), m.pod("bystander", 2)]
+    api.apply(*(in_queue(pod, "team") for pod in pods))
+    stack.start()
+
+    def warnings():
+        events = api.list("Event", "default", fieldSelector="type=Warning,reason=GangTooBig")
+        return sorted(event["involvedObject"]["name"] for event in events)
+
+    eventually(lambda: warnings() == ["driver", "job", "job", "rank-0", "rank-1", "rank-2"])
+    assert list(api.wait_bound(1)) == ["bystander"]
+    assert (reason(api, "rank-0"), reason(api, "driver"), status(PLUGINS)["phase"]) == (*["GangTooBig"] * 2, "Pending")
+    (condition,) = status(VOLCANO)["conditions"]
+    assert (condition["type"], condition["reason"]) == ("Unschedulable", "NotEnoughResources")
+    assert "never fit its quota: the gang needs 5 of cpu" in condition["message"]
+
+    allow(8)
+    api.wait_bound(5)
+    eventually(lambda: [each["type"] for each in status(VOLCANO)["conditions"]] == ["Scheduled"])
 
 
 def test_room_for_missing_members_is_held_without_placeholders_and_survives_a_failover(api, kubelet, moorage):

@@ -4,7 +4,7 @@ import pytest
 from msgspec.structs import replace
 
 from moorage.model.bookkeeping import KeepRoom, Place
-from moorage.model.decisions import Announce, Evict, EvictionCause, FailPods, Wait
+from moorage.model.decisions import Announce, Evict, EvictionCause, FailPods, SetGroupPhase, Wait
 from moorage.model.gangs import GangMembership, GangTopology
 from moorage.model.objects import Kind
 from moorage.model.pods import Owner, Phase
@@ -98,7 +98,31 @@ def test_a_gang_larger_than_its_queue_is_rejected_at_once():
     (failure,) = world.made(FailPods)
     assert (failure.reason, world.pods["driver"].phase) == ("ApplicationRejected", Phase.FAILED)
     assert "needs 4 of cpu" in failure.message
-    assert world.told["group-0"][0] is Wait.QUOTA and "can never fit" in world.told["group-0"][1]
+    assert world.told["group-0"][0] is Wait.GANG_TOO_BIG and "needs 4 of cpu" in world.told["group-0"][1]
+
+
+@pytest.mark.parametrize(
+    ("group", "most"),
+    [
+        (gang("job", 4, queue="team"), r.amounts(3)),
+        (gang("job", 9, count=4, queue="team"), r.amounts(3)),
+        (gang("job", 9, count=1, queue="team"), (("pods", 3),)),
+        (gang("job", 1, group_fields={"min_resources": r.amounts(4)}, queue="team"), r.amounts(3)),
+    ],
+    ids=["whole", "pods-so-far", "count", "min-resources"],
+)
+def test_a_pod_group_that_can_never_fit_its_queue_is_told_at_once_and_keeps_nothing(group, most):
+    world = World(*nodes(4), ConfigUpdate(r.config(r.queue("team", max=most))), *group).run()
+    assert {reason for reason, _ in world.told.values()} == {Wait.GANG_TOO_BIG}
+    assert "can never fit" in world.made(SetGroupPhase)[-1].refusal
+    world.run(120).fail_over()
+    world.put(*(r.pod(f"small-{n}", app="small", queue="team") for n in range(3)))
+    assert set(world.run().placements()) == {"small-0", "small-1", "small-2"}
+    assert len([notice for notice in world.made(SetGroupPhase) if notice.refusal]) == 1
+
+    world.put(ConfigUpdate(r.config(r.queue("team"))))
+    assert not world.run().made(SetGroupPhase)[-1].refusal
+    assert bool(world.placements("job")) == (len(group) > group[0].min_member)
 
 
 def test_the_clock_does_not_run_while_a_gang_waits_for_quota():

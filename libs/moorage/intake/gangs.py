@@ -60,6 +60,7 @@ class _TaskGroup(Wire):
 class _GroupSpec(Wire):
     min_member: Int32 = 0
     min_task_member: dict[str, Int32] | None = None
+    min_resources: ResourceList | None = None
     schedule_timeout_seconds: Int32 | None = None
 
 
@@ -85,6 +86,7 @@ def pod_group_of(api: GroupApi, group: WirePodGroup) -> PodGroup:
         timeout_ms=max(spec.schedule_timeout_seconds or 0, 0) * 1000,
         topology=_topology(metadata.annotations),
         phase=group.status.phase,
+        min_resources=as_requests(all_thousandths(spec.min_resources or {}, "spec", "minResources")),
     )
 
 

@@ -93,6 +93,8 @@ class Standing(StrEnum):
 
     PLACED = "placed"
     OVER_QUOTA = "over-quota"
+    TOO_BIG = "too-big"
+    """It would pass a max even if nothing else ran."""
     PREEMPTING = "preempting"
     SHORT = "short"
     """It fits its queue but not the cluster, and autoscalers are shown its demand."""

@@ -91,6 +91,7 @@ class Wait(StrEnum):
     UNSCHEDULABLE = "Unschedulable"
     QUOTA = "QuotaExceeded"
     GANG = "WaitingForGang"
+    GANG_TOO_BIG = "GangTooBig"
     CONFLICT = "ConflictingMetadata"
     CONFIG = "NoValidQueueConfig"
     TOO_MANY_RULES = "TooManyRules"
@@ -134,7 +135,8 @@ class SetGroupPhase(Record, frozen=True, tag="groupphase"):
     group: GroupRef
     uid: str
     phase: str
-    message: str = ""
+    refusal: str = ""
+    """Why the group can never start."""
     running: int = 0
     succeeded: int = 0
     failed: int = 0

@@ -3,6 +3,7 @@
 from enum import StrEnum
 
 from moorage.model.record import Record
+from moorage.model.resources import Resources
 from moorage.model.selectors import LabelPairs
 from moorage.model.specs import PodSpec
 
@@ -55,6 +56,7 @@ class PodGroup(Record, frozen=True, tag="podgroup"):
     """0 where the group names none."""
     topology: GangTopology | None = None
     phase: str = ""
+    min_resources: Resources = ()
 
     @property
     def key(self) -> str:

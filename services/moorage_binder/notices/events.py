@@ -32,6 +32,7 @@ _WAITING = {
     Wait.UNSCHEDULABLE: (WARNING, "FailedScheduling"),
     Wait.QUOTA: (NORMAL, "QuotaExceeded"),
     Wait.GANG: (NORMAL, "GangScheduling"),
+    Wait.GANG_TOO_BIG: (WARNING, "GangTooBig"),
     Wait.CONFLICT: (WARNING, "ConflictingMetadata"),
     Wait.CONFIG: (WARNING, "NoValidQueueConfig"),
     Wait.TOO_MANY_RULES: (WARNING, "FailedScheduling"),

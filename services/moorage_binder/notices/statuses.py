@@ -12,6 +12,7 @@ from moorage.model.decisions import (
     SaveConfig,
     SetGroupPhase,
     Severity,
+    Wait,
     Waiting,
 )
 from moorage.model.gangs import GroupApi
@@ -80,9 +81,9 @@ class Statuses:
         }
         if group.api is GroupApi.VOLCANO:
             status["conditions"] = _volcano_conditions(notice, time_ms)
-        if await change_status(self._kube, path, notice.uid, MERGE_PATCH, lambda _: status) and notice.message:
+        if await change_status(self._kube, path, notice.uid, MERGE_PATCH, lambda _: status) and notice.refusal:
             subject = Subject(api_version, "PodGroup", group.namespace, group.name, notice.uid)
-            self._events.add(Event(subject, Severity.NORMAL, notice.phase, notice.message, time_ms))
+            self._events.add(Event(subject, Severity.WARNING, Wait.GANG_TOO_BIG, notice.refusal, time_ms))
 
     async def refuse_config(self, notice: RefuseConfig, time_ms: int) -> None:
         """This Event is all that the file's author sees, so it is never dropped."""
@@ -123,8 +124,7 @@ def _waits(pod: Live) -> bool:
 
 
 def _volcano_conditions(notice: SetGroupPhase, time_ms: int) -> list[Manifest]:
-    placed = notice.phase in ("Running", "Completed")
-    if not placed and not notice.message:
-        return []
-    condition = {"type": "Scheduled" if placed else "Unschedulable", "status": "True", "message": notice.message}
-    return [condition | {"lastTransitionTime": timestamp(time_ms)}]
+    holds = {"status": "True", "lastTransitionTime": timestamp(time_ms)}
+    if notice.refusal:
+        return [holds | {"type": "Unschedulable", "reason": "NotEnoughResources", "message": notice.refusal}]
+    return [holds | {"type": "Scheduled"}] if notice.phase in ("Running", "Completed") else []

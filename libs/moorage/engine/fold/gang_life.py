@@ -21,6 +21,7 @@ from moorage.engine.fold.evictions import fold_evict
 from moorage.engine.fold.gangs import TIMED_OUT, fail_pods
 from moorage.engine.fold.occupancy import count_in_gang
 from moorage.engine.fold.queueing import free_room, requeue, touch
+from moorage.engine.gang_sizes import excess_over_max
 from moorage.engine.state import State
 from moorage.engine.waiting.gangs import Gang
 from moorage.model.bookkeeping import GangStanding, Purpose, Standing
@@ -42,7 +43,7 @@ def fold_standing(state: State, verdict: GangStanding) -> None:
     set_flagged(gang, verdict.demand)
     if verdict.starts_clock and (Alarm.GANG, gang.key) not in state.timers.deadlines:
         state.timers.set(Alarm.GANG, gang.key, state.now_ms + gang.timeout_ms)
-    elif verdict.standing is Standing.OVER_QUOTA and not gang.count("placed"):
+    elif verdict.standing in (Standing.OVER_QUOTA, Standing.TOO_BIG) and not gang.count("placed"):
         state.timers.cancel(Alarm.GANG, gang.key)
     _set_standing(state, gang, verdict.standing)
 
@@ -246,6 +247,7 @@ def _report(state: State, gang: Gang) -> None:
         return
     running, succeeded, failed = (gang.count(phase) for phase in (Phase.RUNNING, Phase.SUCCEEDED, Phase.FAILED))
     volcano = group.ref.api is GroupApi.VOLCANO
+    too_big = gang.standing is Standing.TOO_BIG
     if succeeded + failed == len(gang.members):
         phase = "Completed" if volcano else "Finished" if succeeded >= group.min_member else "Failed"
     elif volcano:
@@ -253,8 +255,10 @@ def _report(state: State, gang: Gang) -> None:
     elif running + succeeded >= group.min_member:
         phase = "Running"
     else:
-        phase = "Scheduling" if len(gang.members) >= group.min_member else "Pending"
-    report = (phase, running, succeeded, failed)
+        phase = "Scheduling" if len(gang.members) >= group.min_member and not too_big else "Pending"
+    report = (Standing.TOO_BIG.value if too_big else phase, running, succeeded, failed)
     if report != gang.reported:
         gang.reported = report
-        state.outbox.append(SetGroupPhase(group.ref, group.uid, phase, "", running, succeeded, failed))
+        excess = excess_over_max(gang, gang.quorum()) if too_big else None
+        refusal = f"it can never fit its quota: {excess.why}" if excess else ""
+        state.outbox.append(SetGroupPhase(group.ref, group.uid, phase, refusal, running, succeeded, failed))

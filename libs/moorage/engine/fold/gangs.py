@@ -1,12 +1,12 @@
 """Who belongs to which gang."""
 
-from collections import Counter
 from operator import attrgetter
 
 from moorage.engine.entries import Entry
 from moorage.engine.fold.occupancy import count_in_gang
 from moorage.engine.fold.placeholders import remove_placeholders
 from moorage.engine.fold.queueing import dequeue, requeue, touch
+from moorage.engine.gang_sizes import why_task_groups_never_fit
 from moorage.engine.queues.applications import Application, application_id
 from moorage.engine.state import State
 from moorage.engine.waiting.gangs import Gang, group_key, task_groups_key
@@ -17,7 +17,6 @@ from moorage.model.decisions import Announce, FailPods, Severity
 from moorage.model.gangs import GroupApi, GroupRef, PodGroup, TaskGroups
 from moorage.model.objects import Kind
 from moorage.model.pods import Phase
-from moorage.model.resources import format_amount
 
 GROUP_KINDS = {GroupApi.SCHEDULER_PLUGINS: Kind.PLUGIN_GROUPS, GroupApi.VOLCANO: Kind.VOLCANO_GROUPS}
 
@@ -95,10 +94,14 @@ def find_group(state: State, ref: GroupRef) -> PodGroup | None:
 
 def group_changed(state: State, ref: GroupRef) -> None:
     if gang := state.gangs.get(group_key(ref)):
-        before, gang.group = (gang.minimums(), gang.topology), find_group(state, ref)
+        before, gang.group = _terms(gang), find_group(state, ref)
         state.stirs.gangs[gang] = None
-        if gang.pods and before != (gang.minimums(), gang.topology):
+        if gang.pods and before != _terms(gang):
             touch(state, gang)
+
+
+def _terms(gang: Gang) -> tuple[object, ...]:
+    return gang.minimums(), gang.topology, gang.group and gang.group.min_resources
 
 
 def fail_pods(state: State, app: Application, entries: list[Entry]) -> None:
@@ -131,7 +134,7 @@ def _found_task_groups(state: State, entry: Entry, app: Application, declared: T
             message = f"the task groups are ignored: {declared.error}"
             state.outbox.append(Announce((pod.ref,), Severity.WARNING, "GangScheduling", message))
         return None
-    if not placed and (why := _why_never(app, declared)):
+    if not placed and (why := why_task_groups_never_fit(app, declared)):
         app.failure = f"{REJECTED}: {why}"
         return None
     gang = _found(state, entry, app, None)
@@ -148,15 +151,3 @@ def _found_task_groups(state: State, entry: Entry, app: Application, declared: T
             enlist(state, other, gang)
             requeue(state, other)
     return gang
-
-
-def _why_never(app: Application, declared: TaskGroups) -> str:
-    total: Counter[str] = Counter()
-    for group in declared.groups:
-        total.update({name: amount * group.min_member for name, amount in group.spec.requests})
-    for account in app.accounts:
-        for name, limit in account.limit.items():
-            if total[name] > limit:
-                needed, most = format_amount(name, total[name]), format_amount(name, limit)
-                return f"the gang needs {needed} of {name}, and the max of {account.title} is {most}"
-    return ""

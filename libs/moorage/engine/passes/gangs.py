@@ -8,6 +8,7 @@ import numpy as np
 from moorage.engine.books.nodes import Mask
 from moorage.engine.entries import Entry
 from moorage.engine.fold.gangs import GROUP_KINDS
+from moorage.engine.gang_sizes import Excess, excess_over_max
 from moorage.engine.holds import FIRST
 from moorage.engine.passes import bundles, claims, earmarks, topology
 from moorage.engine.passes.bundles import Part, Seat
@@ -32,6 +33,9 @@ def serve(run: Pass, gang: Gang) -> None:
     if (gang.ref and GROUP_KINDS[gang.ref.api] in run.stale) or not all(map(run.can_judge, gang.shapes)):
         return
     quorum = gang.quorum()
+    if excess := excess_over_max(gang, quorum):
+        _refuse(run, gang, excess)
+        return
     parts = parts_to_place(state, gang, quorum)
     if quorum.unknown or not parts:
         _await_members(run, gang, quorum)
@@ -101,6 +105,14 @@ def _rooms(run: Pass, parts: Sequence[Part], stand_ins: Sequence[Entry]) -> tupl
         slots = part.slots if part.entries else [slot for role, slot in open_seats.elements() if role == part.role]
         rooms.append(part.room(run.node_names(slots)))
     return tuple(rooms), displaced
+
+
+def _refuse(run: Pass, gang: Gang, excess: Excess) -> None:
+    """Its pods stay, since their controller would only make them again, and go if the max is raised."""
+    run.free_room(gang.key)
+    _stand(run, gang, Standing.TOO_BIG)
+    message = f"{gang.title} can never fit its quota: {excess.why}"
+    _park(run, gang, excess.account.key, Wait.GANG_TOO_BIG, message, Verdict())
 
 
 def _await_members(run: Pass, gang: Gang, quorum: Quorum) -> None:
@@ -204,8 +216,7 @@ def _why_over_quota(state: State, parts: Sequence[Part], blocker: str) -> str:
         state.books.bill(part.app, part.shape, -part.count)
     demand, account = bundles.demand_of(parts), state.queues.account(blocker.removesuffix(APPLICATIONS))
     why = next(part.app for part in parts if account in part.app.accounts).why_blocked(blocker, demand)
-    never = account and any(amount > account.limit.get(name, amount) for name, amount in demand)
-    return f"{'can never fit its quota' if never else 'waits for quota'}: {why}"
+    return f"waits for quota: {why}"
 
 
 def _demand_to_show(run: Pass, gang: Gang, parts: Sequence[Part], always: bool) -> Resources:

@@ -13,6 +13,7 @@ from moorage.errors import MoorageError
 from tests.benchmarks.clusters import etcd_data, fresh_cluster, wait_until_idle
 from tests.benchmarks.contenders import CONTENDERS
 from tests.benchmarks.measure import measure
+from tests.benchmarks.realistic import REALISTIC
 from tests.benchmarks.scheduler_perf import SCHEDULER_PERF
 from tests.benchmarks.workloads import WORKLOADS, Size
 
@@ -29,7 +30,8 @@ COLUMNS = {
     "Create to bound, ms": lambda f: _maybe(f.latency_ms, ",.1f"),
 }
 
-ALL = WORKLOADS | SCHEDULER_PERF
+OURS = WORKLOADS | {"realistic": REALISTIC}
+ALL = OURS | SCHEDULER_PERF
 LISTING = "\n".join(f"  {name}: {workload.description}" for name, workload in ALL.items())
 
 
@@ -47,7 +49,7 @@ def main(names, scheduler_perf, only, nodes, pods, limit, prepare, logs):
     console = Console(width=200, highlight=False, markup=False)
     console.print(f"{os.cpu_count()} cores, {platform.machine()}, Python {platform.python_version()}")
     failed = []
-    for name in [*names, *(SCHEDULER_PERF if scheduler_perf else ())] or WORKLOADS:
+    for name in [*names, *(SCHEDULER_PERF if scheduler_perf else ())] or OURS:
         workload = ALL[name]
         size = Size(max(round(nodes * workload.node_share), 1), round(pods * workload.pod_share))
         console.print(f"\n{name}: {workload.description}; {size.nodes:,} nodes, {size.pods:,} pods")

@@ -17,7 +17,6 @@ from moorage.kube.credentials import Credentials, CredentialSource
 from moorage.kube.responses import ApiError, KubeError, Response, Unreachable
 
 JSON = "application/json"
-JSON_PATCH = "application/json-patch+json"
 MERGE_PATCH = "application/merge-patch+json"
 STRATEGIC_PATCH = "application/strategic-merge-patch+json"
 APPLY_PATCH = "application/apply-patch+yaml"

@@ -15,6 +15,9 @@ from moorage.engine.state import State
 from moorage.model.bookkeeping import Room
 from moorage.model.resources import Resources, resources_of
 
+_MOST_DEMAND = 2**62
+"""More than any quota or cluster has, and little enough to be stored."""
+
 
 @dataclass(slots=True, eq=False)
 class Part:
@@ -60,7 +63,7 @@ def demand_of(parts: Sequence[Part]) -> Resources:
     total: Counter[str] = Counter()
     for part in parts:
         total.update({name: amount * part.count for name, amount in part.shape.requests})
-    return resources_of(total)
+    return resources_of({name: min(amount, _MOST_DEMAND) for name, amount in total.items()})
 
 
 def give_back(state: State, claimant: str, placeholders: Sequence[Entry] = ()) -> list[Seat]:

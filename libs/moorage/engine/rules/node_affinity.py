@@ -56,7 +56,8 @@ def _meeting(nodes: NodeTable, requirement: Requirement) -> Mask:
     verdicts[0] = requirement.admits(None)
     # Only a comparison has to look at every value that nodes have.
     compares = requirement.operator in (Operator.GT, Operator.LT)
+    listed_passes = requirement.operator in (Operator.IN, Operator.EXISTS)
     for value in column.id_of if compares else requirement.values:
         if value in column.id_of:
-            verdicts[column.id_of[value]] = requirement.admits(value)
+            verdicts[column.id_of[value]] = requirement.admits(value) if compares else listed_passes
     return verdicts[column.ids]

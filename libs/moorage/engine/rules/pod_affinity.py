@@ -10,7 +10,6 @@ from moorage.engine.books.ledger import Books
 from moorage.engine.books.nodes import Mask, Numbers, Slots
 from moorage.engine.books.shapes import Kin, Mark, Shape, Tally, aim_mark, anchors_of
 from moorage.engine.rules.check import Check, Preference, Rule, Test
-from moorage.engine.rules.limits import MAX_POD_TERMS
 from moorage.model.constraints import AffinityTerm, PodAffinity
 
 _Counted = tuple[Tally, Numbers]
@@ -125,5 +124,5 @@ def _aimed_at(books: Books, kin: Kin) -> dict[tuple[int | None, AffinityTerm], N
 def _weighted_terms(kin: Kin) -> Iterator[tuple[int | None, AffinityTerm]]:
     affinity = kin.affinity or _NO_AFFINITY
     yield from ((_FORBIDS, term) for term in affinity.forbidden)
-    yield from ((1, term) for term in affinity.required[:MAX_POD_TERMS])
-    yield from affinity.preferred[:MAX_POD_TERMS]
+    yield from ((1, term) for term in affinity.required)
+    yield from affinity.preferred

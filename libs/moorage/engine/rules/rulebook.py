@@ -6,6 +6,7 @@ from moorage.engine.books.ledger import Books
 from moorage.engine.books.nodes import ALL
 from moorage.engine.books.shapes import Mark, Shape
 from moorage.engine.rules import node_affinity, pod_affinity, ports, spread, taints
+from moorage.engine.rules.check import Rule, refuse_pod
 from moorage.engine.rules.criteria import Conditions, Criteria, passing
 from moorage.model.constraints import NodeConstraints
 
@@ -36,7 +37,9 @@ class Rulebook:
             if cells > _MAX_CACHED_CELLS or len(self._conditions) > _MAX_CACHED_CONDITIONS:
                 self.forget()
             conditions = self._conditions[key] = self._gather(shape)
-        for each in books.provisioners if shape.provisioned else ():
+        if spec.excess:
+            conditions = conditions.extended([refuse_pod(Rule.RESOURCES, spec.excess, books.nodes.present)], [])
+        for each in books.provisioners if shape.provisioned and not spec.excess else ():
             namespace = shape.kin.namespace
             conditions = conditions.extended(each.checks(namespace, spec), each.preferences(namespace, spec))
         criteria = Criteria(conditions, books.nodes, shape.requests)

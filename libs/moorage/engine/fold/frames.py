@@ -11,7 +11,7 @@ from moorage.engine.fold.decisions import fold_decided
 from moorage.engine.fold.evictions import fold_evict_result
 from moorage.engine.fold.objects import put_object, remove_object
 from moorage.engine.fold.placeholders import fold_placeholder_result
-from moorage.engine.fold.pods import put_pod, readmit_all, remove_pod
+from moorage.engine.fold.pods import put_pods, readmit_all, remove_pod
 from moorage.engine.fold.standing_back import follow_rivals, keep_silent, review_rivals
 from moorage.engine.fold.waking import wake
 from moorage.engine.state import State, Stirs
@@ -46,10 +46,10 @@ def _fold_observed(state: State, frame: Observed) -> None:
     if not fence.admit(frame):
         return
     known_serial = state.last_serial
-    for item in frame.objects:
-        if isinstance(item, Pod):
-            put_pod(state, item)
-        else:
+    if kind is Kind.PODS:
+        put_pods(state, [item for item in frame.objects if isinstance(item, Pod)])
+    else:
+        for item in frame.objects:
             put_object(state, kind, item)
     gone = frame.gone
     if frame.listing & Listing.END and (mentioned := fence.end_relist()) is not None:

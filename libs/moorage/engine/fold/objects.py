@@ -50,7 +50,7 @@ def index_object(state: State, kind: Kind, item: ClusterObject, serial: int = 0)
             state.books.namespaces[item.name] = item
         case DisruptionBudget():
             if state.budgets.put(item):
-                state.roster = None
+                state.note_budgets(item.namespace)
         case PriorityClass():
             state.roster = None
     for provisioner in state.books.provisioners:
@@ -70,7 +70,7 @@ def remove_object(state: State, kind: Kind, key: str) -> None:
             _namespace_labels_changed(state)
         case DisruptionBudget():
             state.budgets.remove(item)
-            state.roster = None
+            state.note_budgets(item.namespace)
         case PriorityClass():
             state.roster = None
         case ConfigUpdate():

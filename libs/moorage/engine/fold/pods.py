@@ -1,7 +1,5 @@
 """Folds what the watch says about pods. The watch wins over anything that the engine assumed."""
 
-from collections.abc import Iterable
-
 from msgspec.structs import force_setattr, replace
 
 from moorage.engine.books.shapes import label_selectors_in
@@ -16,24 +14,31 @@ from moorage.engine.fold.queueing import dequeue, free_room, keep_room, requeue
 from moorage.engine.state import State
 from moorage.model.checkpoints import Alarm, Stage
 from moorage.model.pods import Pod
-from moorage.model.specs import PodSpec
 
 _CROWD = 1024
 _MOST_IN_A_CROWD = 2**38
 
 
 def put_pod(state: State, pod: Pod) -> None:
+    put_pods(state, [pod])
+
+
+def put_pods(state: State, pods: list[Pod]) -> None:
+    _select_labels(state, pods)
+    for pod in pods:
+        _put_pod(state, pod)
+
+
+def _put_pod(state: State, pod: Pod) -> None:
     if (slot := state.nodes.slots.get(pod.node)) is not None and len(state.residents[slot]) > _CROWD:
         pod = _shrunk(pod)
     entry = state.pods.get(pod.uid)
     if entry is None:
-        _select_labels(state, pod)
         entry = state.pods[pod.uid] = Entry(pod, state.next_serial(), state.shape_of(pod))
         _enter(state, entry)
     elif _same_demands(entry.pod, pod) and pod.node == (entry.pod.node or _assumed_node(state, entry, pod)):
         _update_status(state, entry, pod)
     else:
-        _select_labels(state, pod)
         _rebook(state, entry, pod)
     # Replicas share one spec, which saves most of a pod's memory.
     force_setattr(pod, "spec", entry.shape.spec)
@@ -169,13 +174,10 @@ def _end(state: State, entry: Entry) -> None:
     leave_application(state, entry)
 
 
-def _select_labels(state: State, pod: Pod) -> None:
-    """Makes the labels that the pod's rules read part of every shape."""
-    specs: Iterable[PodSpec] = (pod.spec,)
-    if pod.gang and pod.gang.task_groups:
-        specs = (pod.spec, *(group.spec for group in pod.gang.task_groups.groups))
-    elif not (pod.spec.affinity or pod.spec.spread):
-        return
+def _select_labels(state: State, pods: list[Pod]) -> None:
+    """Makes the labels that the pods' rules read part of every shape. A new key costs a walk over all known pods."""
+    specs = [pod.spec for pod in pods if pod.spec.affinity or pod.spec.spread]
+    specs += [group.spec for pod in pods if pod.gang and pod.gang.task_groups for group in pod.gang.task_groups.groups]
     keys = set(state.books.shapes.select_keys(selector for spec in specs for selector in label_selectors_in(spec)))
     if not keys:
         return

@@ -1,22 +1,34 @@
 """The status that the disruption controller would give a PodDisruptionBudget."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterable
 
 from moorage.intake.cluster import BudgetStatus, WireBudget
-from moorage.intake.manifests.store import Stored
+from moorage.intake.manifests.store import Store, Stored
 from moorage.intake.selectors import label_selector
 from moorage.model.pods import Pod
-from moorage.model.selectors import matches
+from moorage.model.selector_index import SelectorIndex
 
 _COUNT = re.compile(r"([0-9]{1,10})(%?)")
 
 
-def budget_status(stored: Stored[WireBudget], neighbours: Iterable[Pod]) -> BudgetStatus:
-    """`neighbours` are the pods of its namespace. Those that it selects stand for their workloads' size."""
+def fill_in_budgets(store: Store, pods: Iterable[Pod]) -> None:
+    budgets = {each.wire.metadata.key: each for each in store.all("PodDisruptionBudget") if each.wire.status is None}
+    indexes: defaultdict[str, SelectorIndex] = defaultdict(SelectorIndex)
+    for key, stored in budgets.items():
+        indexes[stored.wire.metadata.namespace].put(key, label_selector(stored.wire.spec.selector))
+    selected = defaultdict(list)
+    for pod in pods:
+        for key in indexes[pod.namespace].matching(pod.labels) if pod.namespace in indexes and not pod.finished else ():
+            selected[key].append(pod)
+    for key, stored in budgets.items():
+        stored.wire.status = _status(stored, selected[key])
+
+
+def _status(stored: Stored[WireBudget], pods: list[Pod]) -> BudgetStatus:
+    """The pods that it selects stand for their workloads' size."""
     budget = stored.wire
-    selector = label_selector(budget.spec.selector)
-    pods = [pod for pod in neighbours if not pod.finished and matches(selector, pod.labels)]
     healthy = sum(pod.ready and not pod.terminating for pod in pods)
     if budget.spec.max_unavailable is not None:
         desired = max(len(pods) - _scaled(stored, "maxUnavailable", budget.spec.max_unavailable, len(pods)), 0)

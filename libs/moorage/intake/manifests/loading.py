@@ -1,6 +1,5 @@
 """Documents to the objects that a watcher would report once they had been applied to an empty cluster."""
 
-from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -10,7 +9,7 @@ from moorage.intake.documents import Document
 from moorage.intake.errors import FieldError
 from moorage.intake.kinds import APIS
 from moorage.intake.manifests.admission import Admission, WireLimitRange, WireRuntimeClass, system_priority_classes
-from moorage.intake.manifests.budgets import budget_status
+from moorage.intake.manifests.budgets import fill_in_budgets
 from moorage.intake.manifests.claims import (
     WireClaimTemplate,
     apply_storage_defaults,
@@ -87,7 +86,7 @@ def load_cluster(documents: Iterable[Document], now_ms: int = 0) -> Manifests:
     objects[Kind.PODS] = [pod.to_model(APIS[Kind.PODS]) for pod in pods]
     _check_uids(pods)
     apply_storage_defaults(store)
-    _fill_in_budgets(store, objects[Kind.PODS])
+    fill_in_budgets(store, objects[Kind.PODS])
     objects = {kind: objects[kind] if kind in objects else _models(store, kind) for kind in APIS}
     new_claims = {claim.wire.metadata.key for claim in store.all("PersistentVolumeClaim") if is_new(claim)}
     objects[Kind.VOLUME_CLAIMS], objects[Kind.VOLUMES] = bind_volumes(
@@ -192,12 +191,3 @@ def _check_uids(pods: list[Stored[WirePod]]) -> None:
         metadata = pod.wire.metadata
         if (first := seen.setdefault(metadata.uid, metadata)) is not metadata:
             raise pod.document.error(f"the pod {first.key} has the same UID", ("metadata", "uid"))
-
-
-def _fill_in_budgets(store: Store, pods: list[Any]) -> None:
-    budgets = [each for each in store.all("PodDisruptionBudget") if each.wire.status is None]
-    by_namespace = defaultdict(list)
-    for pod in pods if budgets else ():
-        by_namespace[pod.namespace].append(pod)
-    for budget in budgets:
-        budget.wire.status = budget_status(budget, by_namespace[budget.wire.metadata.namespace])

@@ -26,7 +26,8 @@ from moorage.intake.errors import FieldPath, IntakeError
 
 MAX_DEPTH = 200
 MAX_ALIASED_VALUES = 2_000_000
-"""How many values the aliases of one text may stand for."""
+"""How many values the aliases of one text may stand for. A long text counts as many."""
+_CHARS_PER_VALUE = 32
 
 _WORDS = {"": None, "~": None, "null": None, "Null": None, "NULL": None, "true": True, "false": False}
 _TOO_DEEP = f"nested more than {MAX_DEPTH} deep"
@@ -145,6 +146,7 @@ class _Builder:
     def __init__(self) -> None:
         self._anchors: dict[str, tuple[Any, int]] = {}
         self._aliased = 0
+        self._long = 0
 
     def build(self, events: Iterator[Any]) -> list[Any]:
         items: list[Any] = []
@@ -153,21 +155,22 @@ class _Builder:
             kind = type(event)
             if kind is ScalarEvent:
                 value = event.value
+                self._long += (extra := len(value) // _CHARS_PER_VALUE)
                 if value in _WORDS and event.implicit[0]:
                     value = _WORDS[value]
                 if event.anchor:
-                    self._anchors[event.anchor] = (value, 1)
+                    self._anchors[event.anchor] = (value, 1 + extra)
                 items.append(value)
             elif kind is MappingStartEvent or kind is SequenceStartEvent:
                 if len(enclosing) == MAX_DEPTH:
                     raise MalformedError(_TOO_DEEP, event.start_mark.line + 1)
-                enclosing.append((items, event, seen + self._aliased))
+                enclosing.append((items, event, seen + self._aliased + self._long))
                 items = []
             elif kind is MappingEndEvent or kind is SequenceEndEvent:
                 parent, start, seen_before = enclosing.pop()
                 value = items if kind is SequenceEndEvent else _mapping(items, start)
                 if start.anchor:
-                    self._anchors[start.anchor] = (value, seen + self._aliased - seen_before)
+                    self._anchors[start.anchor] = (value, seen + self._aliased + self._long - seen_before)
                 items = parent
                 items.append(value)
             elif kind is AliasEvent:
@@ -203,10 +206,10 @@ def _mapping(items: list[Any], start: Any) -> dict[str, Any]:
         _refuse_repeats(keys, start.start_mark.line + 1)
     if _MERGE in mapping:
         merged = mapping.pop(_MERGE)
-        for defaults in merged if isinstance(merged, list) else [merged]:
-            if not isinstance(defaults, dict):
-                raise MalformedError("only mappings can be merged with <<", start.start_mark.line + 1)
-            mapping = defaults | mapping
+        layers = [mapping, *(merged if isinstance(merged, list) else [merged])]
+        if not all(isinstance(layer, dict) for layer in layers):
+            raise MalformedError("only mappings can be merged with <<", start.start_mark.line + 1)
+        return {key: value for layer in reversed(layers) for key, value in layer.items()}
     return mapping
 
 

@@ -11,7 +11,7 @@ from moorage.intake.errors import FieldError
 _NANOSECONDS = {"ns": 1, "us": 10**3, "µs": 10**3, "μs": 10**3, "ms": 10**6, "s": 10**9, "m": 60 * 10**9}
 _NANOSECONDS["h"] = 60 * _NANOSECONDS["m"]
 _PART = rf"([0-9]{{1,30}}(?:\.[0-9]{{0,30}})?|\.[0-9]{{1,30}})({'|'.join(_NANOSECONDS)})"
-_DURATION = re.compile(rf"[+-]?(?:0|(?:{_PART})+)")
+_DURATION = re.compile(rf"[+-]?(?:0|(?:{_PART}){{1,32}})")
 
 
 def duration_ms(text: str) -> int:

@@ -15,6 +15,8 @@ from moorage.model.record import Record
 
 SIGNATURE = b"\x89MOORAGE\r\n\x1a\n"
 MAX_BLOCK_BYTES = 256 * 2**20
+MAX_EXPANSION = 64
+"""So that a small file cannot fill memory. The writer pads a block that packs better."""
 _BLOCK_BYTES = 2**18
 _VERSION = struct.Struct(">H")
 _SIZES = struct.Struct(">II")
@@ -87,7 +89,8 @@ class RecordingWriter:
         self._file.flush()
 
     def _write(self, block: object) -> None:
-        content = self._compress(_encode(block))
+        unpacked = _encode(block)
+        content = self._compress(unpacked).ljust(len(unpacked) // MAX_EXPANSION + 1, b"\0")
         sizes = _SIZES.pack(len(content), zlib.crc32(content))
         self.size += self._file.write(sizes + _CHECK.pack(zlib.crc32(sizes, self._blocks)) + content)
         self._blocks += 1
@@ -158,8 +161,9 @@ class Recording:
 
     def _unpack(self, content: bytes) -> _Block:
         try:
-            if not 0 <= zstandard.frame_content_size(content) <= MAX_BLOCK_BYTES:
-                raise self._damage(f"a block unpacks to more than {MAX_BLOCK_BYTES >> 20} MiB")
+            if not 0 <= zstandard.frame_content_size(content) <= min(MAX_BLOCK_BYTES, MAX_EXPANSION * len(content)):
+                cause = f"more than {MAX_BLOCK_BYTES >> 20} MiB, or {MAX_EXPANSION} times its size"
+                raise self._damage(f"a block unpacks to {cause}")
             block: _Block = _decode(zstandard.decompress(content))
         except (zstandard.ZstdError, msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
             raise self._damage(f"a block cannot be read ({error})") from None

@@ -313,7 +313,7 @@ def test_anchors_merges_and_windows_files_read_like_plain_ones():
 
 
 def test_huge_files_are_refused():
-    bomb = "partitions: [{queues: [&q0 {name: a, submitacl: " + "a" * 1000 + "}"
+    bomb = "partitions: [{queues: [&q0 {name: a, submitacl: " + "a" * 100 + "}"
     bomb += "".join(f", &q{n} {{name: b{n}, queues: [{f'*q{n - 1},' * 9}]}}" for n in range(1, 6)) + "]}]"
     for text in (bomb, "#" * (MAX_CONFIG_BYTES + 1)):
         config, (problem,) = read_queue_file(text)

@@ -23,7 +23,8 @@ _ENORMOUS = 2**40
 _MOST_REPEATS = 1000
 _PYTHON_CALL_STEPS = 100
 _IN_PYTHON = re.compile(rb"quantity|semver|is[A-Z]\w+|as[A-Z]\w+|compareTo|add|sub|sign|major|minor|patch")
-_TESTS = {b"_&&_", b"_||_", b"!_", b"@not_strictly_false", b"size", b"hasValue"}
+_SCALARS = {b"_&&_", b"_||_", b"!_", b"@not_strictly_false", b"hasValue", b"-_", b"_-_", b"_*_", b"_/_", b"_%_"}
+_MEASURES = {b"size", b"int", b"uint", b"double"}
 _COMPARISONS = {b"_==_", b"_!=_", b"_<_", b"_<=_", b"_>_", b"_>=_", b"startsWith", b"endsWith"}
 _LOOKUPS = {b"_[_]", b"_[?_]", b"_?._", b"first", b"last"}
 _SEARCHES = {b"@in", b"contains", b"indexOf", b"lastIndexOf"}
@@ -76,8 +77,8 @@ def _measure_loop(loop: _Message, scope: _Scope) -> tuple[int, _Size]:
 
 def _measure_call(name: bytes, arguments: list[bytes], sizes: list[_Size]) -> tuple[int, _Size]:
     first, second = [*map(_bulk, sizes), 1, 1][:2]
-    if name in _TESTS:
-        return 0, ()
+    if name in _SCALARS or name in _MEASURES:
+        return _length(sizes[0]) // 32 if name in _MEASURES else 0, ()
     if name in _COMPARISONS:
         return min(first, second), ()
     if name in _LOOKUPS:

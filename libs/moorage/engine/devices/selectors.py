@@ -109,4 +109,4 @@ def _cel_input(driver: str, attributes: tuple[Attribute, ...]) -> dict[str, Any]
 
 
 def _tidied(message: str) -> str:
-    return _STATUS_CODE.sub("", message.partition("\n")[0])[:200]
+    return _STATUS_CODE.sub("", message[:1000].partition("\n")[0])[:200]

@@ -11,6 +11,8 @@ from moorage.intake.checks.problems import Level, Problem, quoted
 from moorage.intake.errors import FieldPath
 
 MAX_ENTRIES = 256
+MAX_COLLECTIONS = 100_000
+_MAX_SUGGESTIONS = 100
 
 _FLAGS = dict.fromkeys(("true", "yes", "y", "on"), True) | dict.fromkeys(("false", "no", "n", "off"), False)
 _COUNT = re.compile(r"\+?([0-9]{1,19})(?:\.0*)?")
@@ -35,6 +37,25 @@ class Field:
 
     def warn(self, message: str) -> None:
         self.problems.append(Problem(Level.WARNING, message, self.path))
+
+    def is_within(self, max_bytes: int) -> bool:
+        """Records an error if not. Aliases can make a short text stand for a huge one."""
+        size, collections, pending = 0, 0, [self.value]
+        while pending and size <= max_bytes and collections <= MAX_COLLECTIONS:
+            value = pending.pop()
+            size += len(value) + 1 if isinstance(value, str) else 1
+            if isinstance(value, dict | list):
+                collections += 1
+                pending += [*value, *value.values()] if isinstance(value, dict) else value
+        if size > max_bytes:
+            self.error(f"is larger than {max_bytes >> 20} MiB with its aliases written out")
+        elif collections > MAX_COLLECTIONS:
+            self.error(f"has more than {MAX_COLLECTIONS:,} maps and lists")
+        return size <= max_bytes and collections <= MAX_COLLECTIONS
+
+    def suggestion(self, word: str, known: Collection[str]) -> str:
+        """Only for the first problems, since each takes a search."""
+        return suggestion(word, known) if len(self.problems) < _MAX_SUGGESTIONS else ""
 
     def text(self) -> str:
         if isinstance(self.value, str):
@@ -77,7 +98,7 @@ class Field:
         entries = self.entries()
         for name, entry in entries.items():
             if name not in names:
-                entry.error(f"unknown key; {suggestion(name, names) or 'the keys here are ' + ', '.join(names)}")
+                entry.error(f"unknown key; {self.suggestion(name, names) or 'the keys here are ' + ', '.join(names)}")
         return {name: entries.get(name) or self._inner(name, None) for name in names}
 
     def _inner(self, step: str | int, value: object) -> "Field":

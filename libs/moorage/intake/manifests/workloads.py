@@ -1,5 +1,6 @@
 """The pods that Deployments, ReplicaSets, ReplicationControllers, StatefulSets, Jobs and DaemonSets would create."""
 
+from collections import Counter
 from collections.abc import Iterator
 from typing import Annotated
 
@@ -19,6 +20,7 @@ from moorage.model.nodes import Node, TaintEffect
 from moorage.model.selectors import NODE_NAME_FIELD, Operator, matches
 
 MAX_MADE_PODS = 500_000
+MAX_MADE_CLAIMS = 1_000_000
 
 WORKLOAD_GROUPS = {
     "Deployment": "apps",
@@ -68,7 +70,7 @@ class Controllers:
         self._store = store
         self._admission = admission
         self._nodes = nodes
-        self._made = 0
+        self._made: Counter[str] = Counter()
         self._served = {owner for pod in store.all("Pod") for owner in self._owners(pod.wire.metadata)}
 
     def create_pods(self, kind: str, stored: Stored[WireWorkload]) -> list[Stored[WirePod]]:
@@ -78,9 +80,10 @@ class Controllers:
         if (kind, metadata.key) in self._served or any(self._store.get(*each) for each in self._owners(metadata)):
             return []
         count = len(self._nodes) if kind == "DaemonSet" else _wanted(kind, workload)
-        self._made += count
-        if self._made > MAX_MADE_PODS:
-            raise stored.document.error(f"the workloads so far have more than {MAX_MADE_PODS:,} pods", ("spec",))
+        for what, each, most in (("pods", 1, MAX_MADE_PODS), ("claims", _claims_per_pod(workload), MAX_MADE_CLAIMS)):
+            self._made[what] += count * each
+            if self._made[what] > most:
+                raise stored.document.error(f"the workloads so far have more than {most:,} {what}", ("spec",))
         if not count:
             return []
         _inherit(kind, metadata, template.metadata)
@@ -151,6 +154,12 @@ def _wanted(kind: str, workload: WireWorkload) -> int:
     if ended or spec.suspend:
         return 0
     return spec.parallelism if spec.completions is None else min(spec.parallelism, spec.completions)
+
+
+def _claims_per_pod(workload: WireWorkload) -> int:
+    pod = workload.spec.template.spec
+    mounted = sum(bool(volume.ephemeral or volume.persistent_volume_claim) for volume in pod.volumes)
+    return len(workload.spec.volume_claim_templates) + len(pod.resource_claims) + mounted
 
 
 def _inherit(kind: str, workload: Metadata, template: Metadata) -> None:

@@ -52,6 +52,8 @@ _OLD_STRATEGIES: dict[str, Strategy] = {
 
 def read_deckhouse(root: Field, source: PolicySource, prometheus_url: str = "", served: bool = False) -> Policy:
     """`served` is an object from the API server, whose version says nothing."""
+    if not root.is_within(values.MAX_POLICY_BYTES):
+        return Policy(source)
     fields = root.fields("apiVersion", "kind", "metadata", "spec", "status")
     version, spec = values.choice(fields["apiVersion"], (API_VERSION, OLD_API_VERSION)), fields["spec"]
     for name in ("apiVersion", "spec"):

@@ -11,11 +11,11 @@ from moorage.intake.checks.problems import Level, Problem, errors_in, located, p
 from moorage.intake.documents import Document, parse_documents
 from moorage.intake.errors import FieldPath, IntakeError
 from moorage.intake.policies import deckhouse, upstream
+from moorage.intake.policies.values import MAX_POLICY_BYTES as MAX_POLICY_BYTES
 from moorage.model.policies import Policy, PolicySource
 
 CONFIG_MAP_NAMES = ("descheduler", "descheduler-policy", "descheduler-policy-configmap")
 POLICY_KEY = "policy.yaml"
-MAX_POLICY_BYTES = 2**20
 
 _CHART_KEY = "deschedulerPolicy"
 

@@ -24,6 +24,8 @@ _MAX_PROFILES = 64
 
 def read_upstream(root: Field, source: PolicySource, in_chart: bool = False) -> Policy:
     """The chart supplies the version and the kind itself."""
+    if not root.is_within(values.MAX_POLICY_BYTES):
+        return Policy(source)
     head = {name: Field(None, root.problems, (*root.path, name)) for name in ("apiVersion", "kind")} | root.entries()
     version = head["apiVersion"].text()
     if version == "descheduler/v1alpha1" or (in_chart and "strategies" in head):

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Collection
 
-from moorage.intake.checks.fields import Field, suggestion
+from moorage.intake.checks.fields import Field
 from moorage.intake.checks.problems import quoted
 from moorage.intake.errors import FieldError, format_path
 from moorage.intake.times import duration_ms
@@ -18,6 +18,7 @@ _OPERATORS = {"=": Operator.IN, "==": Operator.IN, "in": Operator.IN, "!=": Oper
 _OPERATORS |= {"<": Operator.LT, ">": Operator.GT}
 _LABEL_OPERATORS = (Operator.IN, Operator.NOT_IN, Operator.EXISTS, Operator.DOES_NOT_EXIST)
 _MAX_SELECTOR_CHARS = 10_000
+MAX_POLICY_BYTES = 2**20
 
 
 def texts(field: Field) -> tuple[str, ...]:
@@ -27,7 +28,7 @@ def texts(field: Field) -> tuple[str, ...]:
 def choice(field: Field, allowed: Collection[str]) -> str:
     text = field.text()
     if isinstance(field.value, str) and text not in allowed:
-        field.error(f"{quoted(text)} is unknown; {suggestion(text, allowed) or 'expected ' + ', '.join(allowed)}")
+        field.error(f"{quoted(text)} is unknown; {field.suggestion(text, allowed) or 'expected ' + ', '.join(allowed)}")
     return text if text in allowed else ""
 
 

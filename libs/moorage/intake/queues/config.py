@@ -19,7 +19,6 @@ MAX_CONFIG_BYTES = 4 * 2**20
 _PARTITION = "default"
 _YUNIKORN_NODE_ORDERS = (NodeOrder.FAIR, NodeOrder.BINPACKING)
 _MAX_WEIGHT = 1000
-_BYTES_PER_COLLECTION = 8
 
 
 class QueueFile(NamedTuple):
@@ -47,23 +46,9 @@ def read_queue_file(text: str) -> QueueFile:
     return QueueFile(None if errors_in(problems) else config, tuple(problems))
 
 
-def _is_too_large(data: object) -> bool:
-    """Aliases can make a short text stand for a huge one."""
-    room, pending = MAX_CONFIG_BYTES, [data]
-    while pending and room >= 0:
-        value = pending.pop()
-        room -= len(value) + 1 if isinstance(value, str) else _BYTES_PER_COLLECTION
-        if isinstance(value, dict):
-            pending += [*value, *value.values()]
-        elif isinstance(value, list):
-            pending += value
-    return room < 0
-
-
 def read_queue_document(document: Field, text: str = "") -> QueueConfig | None:
     """The result means something only if no error was recorded."""
-    if _is_too_large(document.value):
-        document.error(f"is larger than {MAX_CONFIG_BYTES >> 20} MiB with its aliases written out")
+    if not document.is_within(MAX_CONFIG_BYTES):
         return None
     fields = document.fields("partitions", "checksum")
     fields["checksum"].text()

@@ -11,6 +11,7 @@ Matcher = Callable[[str], object]
 
 _QUIET = re2.Options()
 _QUIET.log_errors = False
+_QUIET.max_mem = 2**18  # Matching is linear, but a program of RE2's default 8 MiB takes a quarter of a second to make.
 
 
 def matcher_of(pattern: str) -> Matcher:

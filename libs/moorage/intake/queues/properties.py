@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
-from moorage.intake.checks.fields import Field, suggestion
+from moorage.intake.checks.fields import Field
 from moorage.intake.checks.problems import quoted
 from moorage.intake.times import duration_ms
 from moorage.model.queues import PreemptionPolicy, QueuePolicy
@@ -64,7 +64,9 @@ def read_properties(field: Field) -> dict[str, str]:
         if name in _WITHOUT_EFFECT:
             entry.warn("has no effect: a pod that fits nowhere is set aside until the cluster changes")
         elif name not in _PROPERTIES:
-            entry.warn(f"unknown property, shown but without effect; {suggestion(name, _PROPERTIES)}".rstrip("; "))
+            entry.warn(
+                f"unknown property, shown but without effect; {entry.suggestion(name, _PROPERTIES)}".rstrip("; ")
+            )
         elif _value_of(name, text) is None:
             entry.warn(f"{quoted(text)} is not {_PROPERTIES[name].expected}, so the default applies")
     return properties

@@ -10,17 +10,26 @@ from moorage.intake.queues.tree import Tree
 from moorage.model.queue_names import NAME_RULE, RECOVERY_QUEUE, ROOT, is_queue_name, is_within
 from moorage.model.queues import PlacementRule, RuleFilter, RuleKind
 
+MAX_RULES = 1000
 _TAGS = ("namespace", "namespace.parentqueue")
 _PATTERN_CHARACTER = re.compile(r"[\^$*+?()\[{}|]")
 
 
 def read_rules(field: Field, tree: Tree) -> tuple[PlacementRule, ...]:
+    items = field.items()
+    if sum(_chain_length(item.value) for item in items) > MAX_RULES:
+        field.error(f"has more than {MAX_RULES:,} rules, parents included")
+        return ()
     rules = []
-    for item in field.items():
+    for item in items:
         if rule := _read_rule(item):
             _check_destination(item, rule, tree)
             rules.append(rule)
     return tuple(rules)
+
+
+def _chain_length(rule: object) -> int:
+    return 1 + _chain_length(rule.get("parent")) if isinstance(rule, dict) else 0
 
 
 def _read_rule(field: Field) -> PlacementRule | None:

@@ -23,6 +23,7 @@ CHECKERS: dict[str, Checker] = {
 }
 """By what each looks for."""
 
+_MAX_HEADER_CHARS = 300
 _LITERAL_BLOCK = re.compile(r":\s+(?:[&!]\S+\s+)*\|[-+0-9]*\s*(?:#.*)?$")
 
 
@@ -62,7 +63,7 @@ def _placed(findings: list[Finding], text: str) -> list[Problem]:
     for (_, problem, embedded_at), line in zip(findings, find_lines(text, paths), strict=True):
         message = problem.message
         if embedded_at and problem.line:
-            if 0 < line <= len(rows) and _LITERAL_BLOCK.search(rows[line - 1]):
+            if 0 < line <= len(rows) and _LITERAL_BLOCK.search(rows[line - 1][-_MAX_HEADER_CHARS:]):
                 line += problem.line
             else:  # Quoted or compressed, so its lines are not the file's.
                 message = f"on its line {problem.line}: {message}"

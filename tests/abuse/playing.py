@@ -25,10 +25,9 @@ def scenario_from(manifests):
 def play(manifests):
     """The pods that were placed, and why each other waits. Every frame must survive the log."""
     scenario = scenario_from(manifests)
-    simulation = Simulation(scenario, [_through_the_log])
+    simulation = Simulation(scenario, [through_the_log])
     simulation.run(scenario.start_ms + PLAYED_MS)
-    stored = msgspec.msgpack.encode(simulation.log.engine.checkpoint())
-    state = Engine.restore(msgspec.msgpack.decode(stored, type=list[Part])).state
+    state = restored(simulation.log.engine).state
     plan_pass(state, simulation.log.now_ms)
     explainer = Explainer(state)
     waiting = [entry for entry in state.pods.values() if is_waiting(entry) and not entry.placeholder]
@@ -36,5 +35,10 @@ def play(manifests):
     return simulation.cluster.fates.placements, reasons
 
 
-def _through_the_log(_, frame):
+def restored(engine):
+    stored = msgspec.msgpack.encode(engine.checkpoint())
+    return Engine.restore(msgspec.msgpack.decode(stored, type=list[Part]))
+
+
+def through_the_log(_, frame):
     assert decode_frame(encode_frame(frame)) == frame

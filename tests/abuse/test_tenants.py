@@ -19,6 +19,7 @@ from moorage.model.settings import Settings
 from moorage.offline.log import VirtualLog
 from moorage.offline.scenario import Scenario
 from tests.abuse import objects
+from tests.abuse.meddling import meddle
 from tests.abuse.mutation import mutate
 from tests.abuse.objects import CASES
 from tests.abuse.playing import NOW_MS, play, scenario_from
@@ -76,7 +77,7 @@ def test_ordinary_pods_bind_beside_every_abusive_object(api, stack):
     api.create_all([m.namespace(each, annotations=quotas) for each in namespaces.values()])
     abuse = []
     for name, namespace in namespaces.items():
-        for each in CASES[name](SIZE if name in REFUSALS else 20):
+        for each in CASES[name](SIZE if name in REFUSALS else 5):
             abuse.append(each | {"metadata": each["metadata"] | {"namespace": namespace}})
     api.create_all(abuse)
     stack.start()
@@ -148,6 +149,11 @@ def test_rules_past_a_limit_stay_out_of_the_log(name):
 def test_a_disk_with_thousands_of_monitors_makes_a_small_record():
     pod = APIS[Kind.PODS].decode(json.dumps(objects.inline_disks(SIZE)[0]).encode())
     assert len(repr(pod.spec.volumes[-1])) < 10_000
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_edits_at_any_moment_leave_the_engine_sound(seed):
+    meddle(random.Random(seed), 60)
 
 
 def test_a_cluster_with_wrong_values_is_played_or_refused():

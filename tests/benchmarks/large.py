@@ -32,10 +32,12 @@ from tests.benchmarks.services import unstarted_stack
 from tests.benchmarks.workloads import DEFAULT, Size, Workload, in_queue, pod
 from tests.support import manifests as m
 from tests.support.api import Api
+from tests.support.etcd import count_keys
 from tests.support.waiting import eventually
 
 PATIENCE_S = 600
 PING_EVERY_S = 0.02
+EVENTS = "/registry/events/"
 SAMPLES = 5
 IDLE_BELOW_PERCENT = 20
 
@@ -165,12 +167,15 @@ class Run:
         binder.stop()
         labels = (in_queue("root.default", f"{name}-{index // 100}") | {"burst": name} for index in range(size))
         api.create_all(m.pod(f"{name}-{index}", "100m", "128Mi", labels=each) for index, each in enumerate(labels))
+        wait_until_idle(self._plane)
+        events = count_keys(self._plane, EVENTS)
         others = [*self._stack.processes.values(), self._plane.apiserver]
         before = {each: _cpu_s(each) if each.running else 0 for each in others if each.running or each is binder}
         with self._watching_core(f"The burst {name}"):
             rate = asyncio.run(self._bind_rate(binder, name, size))
             spent = (f"{each.name} {_cpu_s(each) - was:.1f} s" for each, was in before.items())
-            click.echo(f"A burst of {size:,}, {name}: {rate:,.0f} pods/s. CPU: {', '.join(spent)}")
+            events = count_keys(self._plane, EVENTS) - events
+            click.echo(f"A burst of {size:,}, {name}: {rate:,.0f} pods/s and {events:,} Events. CPU: {', '.join(spent)}")
 
     async def _bind_rate(self, binder, name, size):
         first, bound = None, 0

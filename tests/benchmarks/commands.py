@@ -20,8 +20,9 @@ from tests.benchmarks.dumps import dumped
 PODS_PER_NODE = 30
 WAITING_SHARE = 1 / 3
 STUCK_SHARE = 0.01
-MOST_NODES_IN_YAML = 200
-"""Writing more would take longer than all the commands."""
+MOST_FOR_ALL = 200
+SLOW_INPUTS = ("dump.yaml", "crowded.json")
+"""With more nodes these are left out, since they would take longer than all the rest."""
 POD_BYTES = range(5000, 10_000)
 
 COMMANDS = {
@@ -32,6 +33,7 @@ COMMANDS = {
     "explain --file, YAML": "explain --file dump.yaml",
     "deschedule --dry-run --file": "deschedule --dry-run --file dump.json --file policy.yaml",
     "simulate --timed --record": "simulate dump.json --timed --record run.rec",
+    "simulate --timed, on a third of the nodes": "simulate crowded.json --timed",
     "replay": "replay run.rec",
     "what-if, one alternative": "what-if run.rec --node-order binpacking",
     "record --anonymize": "record --from run.rec --to renamed.rec --anonymize",
@@ -57,7 +59,7 @@ def main(sizes, keep):
             # Apart, since the system counts a parent's memory in its children's peak.
             with ProcessPoolExecutor(1, initializer=gc.disable) as apart:
                 click.echo(apart.submit(write_inputs, folder, nodes).result())
-            lines = {name: line for name, line in COMMANDS.items() if "YAML" not in name or nodes <= MOST_NODES_IN_YAML}
+            lines = {name: line for name, line in COMMANDS.items() if nodes <= MOST_FOR_ALL or not any(map(line.count, SLOW_INPUTS))}
             rows = [(name, *_measure(line.split(), folder)) for name, line in lines.items()]
             click.echo("\n".join(table([("", "Seconds", "CPU", "MiB"), *rows])) + "\n")
 
@@ -69,7 +71,10 @@ def write_inputs(folder, nodes):
     assert len(msgspec.json.encode(items[-total:])) // total in POD_BYTES
     dump = {"apiVersion": "v1", "kind": "List", "items": items}
     (folder / "dump.json").write_bytes(msgspec.json.format(msgspec.json.encode(dump), indent=4))
-    if nodes <= MOST_NODES_IN_YAML:
+    if nodes <= MOST_FOR_ALL:
+        gone = {f"node-{index}" for index in range(nodes // 3, nodes)}
+        crowded = [each for each in items if gone.isdisjoint((each["metadata"]["name"], each.get("spec", {}).get("nodeName")))]
+        (folder / "crowded.json").write_bytes(msgspec.json.encode(crowded))
         (folder / "dump.yaml").write_text(yaml.dump(dump, Dumper=_Plain))
     (folder / "policy.yaml").write_text(yaml.dump(variety.policy()))
     sizes = ", ".join(f"{file.name} {file.stat().st_size / 1e6:.0f} MB" for file in sorted(folder.glob("dump.*")))

@@ -46,11 +46,10 @@ def preempt(run: Pass, ask: Ask, claimant: str, parts: Sequence[Part], area: Mas
         gang = ask if isinstance(ask, Gang) else None
         stand_ins = [each for each in gang.placeholders.values() if each.slot >= 0 and not each.doom] if gang else []
         bundles.give_back(state, claimant, stand_ins)
-        state.holds.drop_earmarks()
         rights = rights_of(state, ask, parts, run.now_ms)
         failure = Verdict(retry_ms=min(filter(None, (rights.later_ms, run.now_ms + _RETRY_MS, override_ms))))
         search = (ask.app.accounts, tuple((part.shape, part.count) for part in parts), rights.later_ms > 0)
-        shared = area is None and not (gang or ask.guarded_ms or state.budgets.numbers)
+        shared = area is None and not (gang or ask.guarded_ms)
         if (
             rights.ceilings.max() == NOBODY
             or Kind.DISRUPTION_BUDGETS in run.stale
@@ -60,11 +59,12 @@ def preempt(run: Pass, ask: Ask, claimant: str, parts: Sequence[Part], area: Mas
         if not run.plans_left:
             return Verdict(postponed=True)
         run.plans_left -= 1
+        state.holds.drop_earmarks()
         areas = _areas(state, gang, parts) if gang else [area]
         bundles.bill(state, parts)
         victims, guarded = _hunt(state, rights, parts, areas, 0 < override_ms <= run.now_ms)
     if victims is None:
-        if shared:
+        if shared and not guarded:
             run.fruitless.add(search)
         return Verdict(retry_ms=failure.retry_ms, guarded=guarded)
     _carry_out(run, ask, claimant, parts, victims)

@@ -1,6 +1,7 @@
 """Whom an ask may evict: by priority alone, by YuniKorn's laws between queues, or as a DaemonSet's pod."""
 
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Container, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,11 +10,12 @@ from moorage.engine.books.nodes import Numbers
 from moorage.engine.entries import Entry
 from moorage.engine.passes.bundles import Part, demand_of
 from moorage.engine.preemption.roster import FOREIGN
+from moorage.engine.queues.accounts import Account
 from moorage.engine.queues.tree import Queue
 from moorage.engine.state import State, is_evictable
 from moorage.engine.waiting.asks import Ask
 from moorage.model.queues import DEFAULT_QUEUE_CONFIG, PreemptionPolicy
-from moorage.model.resources import Resources
+from moorage.model.resources import PODS, Resources
 from moorage.model.selectors import NODE_NAME_FIELD
 
 NOBODY = -(2**62)
@@ -72,7 +74,7 @@ def rights_of(state: State, ask: Ask, parts: Sequence[Part], now_ms: int) -> Rig
     priority, wanted = _priority(parts), demand_of(parts)
     size = state.queues.highest_number + 1
     rights = Rights(leaf, wanted, np.full(size, NOBODY), np.full(size, NOBODY))
-    over_max = [each for each in ask.app.accounts if each.limit and not each.room_for(wanted, 1, each.leaving, -1)]
+    over_max = [each for each in ask.app.accounts if each.limit and _would_pass_max(each, wanted)]
     if any(not isinstance(account, Queue) for account in over_max):
         return rights
     if _is_daemon(parts) and not over_max:
@@ -96,6 +98,12 @@ def rights_of(state: State, ask: Ask, parts: Sequence[Part], now_ms: int) -> Rig
     return rights
 
 
+def _would_pass_max(account: Account, wanted: Resources) -> bool:
+    """Once leavers have left. Earmarks yield to a preemptor."""
+    freed = defaultdict(int, {name: account.leaving[name] + account.earmarked[name] for name, _ in wanted})
+    return not account.room_for(wanted, 1, freed, -1)
+
+
 def _between_queues(rights: Rights, priority: int, over_max: list[str]) -> None:
     """Climbs from the asker's leaf. At each ancestor, the asker's side must be owed something by the other sides."""
     wanted, owed = dict(rights.wanted), False
@@ -110,12 +118,12 @@ def _between_queues(rights: Rights, priority: int, over_max: list[str]) -> None:
         priority = queue.policy.priority_offset + (0 if queue.policy.priority_fence else priority)
         for sibling in queue.parent.children.values() if owed else ():
             if sibling is not queue:
-                _descend(rights, sibling, priority)
+                _descend(rights.borrowed, sibling, priority, wanted)
 
 
-def _descend(rights: Rights, queue: Queue, ceiling: int) -> None:
+def _descend(borrowed: Numbers, queue: Queue, ceiling: int, wanted: Container[str]) -> None:
     policy = queue.policy
-    if policy.preemption is PreemptionPolicy.DISABLED or not _is_over_guarantee(queue, rights.wanted):
+    if not _is_over_guarantee(queue, wanted) or policy.preemption is PreemptionPolicy.DISABLED:
         return
     if not policy.priority_fence:
         ceiling -= policy.priority_offset
@@ -123,15 +131,23 @@ def _descend(rights: Rights, queue: Queue, ceiling: int) -> None:
         return
     else:
         ceiling = _ANYBODY
-    rights.borrowed[queue.number] = ceiling
+    own_pods = queue.used[PODS]
     for child in queue.children.values():
-        _descend(rights, child, ceiling)
+        own_pods -= child.used[PODS]
+        _descend(borrowed, child, ceiling, wanted)
+    # Rights over a queue with no pods of its own would only start a search that finds nothing.
+    if own_pods:
+        borrowed[queue.number] = ceiling
 
 
-def _is_over_guarantee(queue: Queue, wanted: Resources) -> bool:
-    names = dict(wanted)
-    surplus = [queue.used[name] - queue.leaving[name] - least for name, least in queue.guaranteed if name in names]
-    return not surplus or max(surplus) > 0
+def _is_over_guarantee(queue: Queue, wanted: Container[str]) -> bool:
+    unprotected = True
+    for name, least in queue.guaranteed:
+        if name in wanted:
+            if queue.used[name] - queue.leaving[name] > least:
+                return True
+            unprotected = False
+    return unprotected
 
 
 def _queue_number(entry: Entry) -> int:

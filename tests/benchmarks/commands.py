@@ -59,7 +59,11 @@ def main(sizes, keep):
             # Apart, since the system counts a parent's memory in its children's peak.
             with ProcessPoolExecutor(1, initializer=gc.disable) as apart:
                 click.echo(apart.submit(write_inputs, folder, nodes).result())
-            lines = {name: line for name, line in COMMANDS.items() if nodes <= MOST_FOR_ALL or not any(map(line.count, SLOW_INPUTS))}
+            lines = {
+                name: line
+                for name, line in COMMANDS.items()
+                if nodes <= MOST_FOR_ALL or not any(map(line.count, SLOW_INPUTS))
+            }
             rows = [(name, *_measure(line.split(), folder)) for name, line in lines.items()]
             click.echo("\n".join(table([("", "Seconds", "CPU", "MiB"), *rows])) + "\n")
 
@@ -73,7 +77,9 @@ def write_inputs(folder, nodes):
     (folder / "dump.json").write_bytes(msgspec.json.format(msgspec.json.encode(dump), indent=4))
     if nodes <= MOST_FOR_ALL:
         gone = {f"node-{index}" for index in range(nodes // 3, nodes)}
-        crowded = [each for each in items if gone.isdisjoint((each["metadata"]["name"], each.get("spec", {}).get("nodeName")))]
+        crowded = [
+            each for each in items if gone.isdisjoint((each["metadata"]["name"], each.get("spec", {}).get("nodeName")))
+        ]
         (folder / "crowded.json").write_bytes(msgspec.json.encode(crowded))
         (folder / "dump.yaml").write_text(yaml.dump(dump, Dumper=_Plain))
     (folder / "policy.yaml").write_text(yaml.dump(variety.policy()))

@@ -175,7 +175,9 @@ class Run:
             rate = asyncio.run(self._bind_rate(binder, name, size))
             spent = (f"{each.name} {_cpu_s(each) - was:.1f} s" for each, was in before.items())
             events = count_keys(self._plane, EVENTS) - events
-            click.echo(f"A burst of {size:,}, {name}: {rate:,.0f} pods/s and {events:,} Events. CPU: {', '.join(spent)}")
+            click.echo(
+                f"A burst of {size:,}, {name}: {rate:,.0f} pods/s and {events:,} Events. CPU: {', '.join(spent)}"
+            )
 
     async def _bind_rate(self, binder, name, size):
         first, bound = None, 0

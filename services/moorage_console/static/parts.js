@@ -7,7 +7,7 @@ import * as format from "./format.js";
 const TONES = {
   good: "Running Bound ready placed done Done",
   busy: "Accepted Binding Preparing Queued forming gathering ordered descheduling Held Arriving",
-  warn: "QuotaExceeded over-quota cordoned Terminating Evicting draining preempting quota preemption unknown Astray Bounced Lapsed",
+  warn: "QuotaExceeded over-quota GangTooBig too-big cordoned Terminating Evicting draining preempting quota preemption unknown Astray Bounced Lapsed",
   gang: "WaitingForGang gang-rollback",
   bad: "Unschedulable short Failing Failed Rejected not-ready refused Refused Unready",
   odd: "SchedulerError TooManyRules ConflictingMetadata NoValidQueueConfig",

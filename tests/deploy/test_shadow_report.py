@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from moorage.engine.engine import Engine
 from moorage.model.cluster import Namespace
 from moorage.model.frames import Listing, Observed
+from moorage.model.nodes import HOSTNAME_LABEL
 from moorage.model.objects import Kind
 from moorage.model.pods import Phase
 from moorage.model.settings import Settings
@@ -56,6 +57,14 @@ def test_binds_in_one_frame_are_judged_in_turn_and_after_its_departures():
         *arrivals, replace(done, phase=Phase.SUCCEEDED), gone=["old"]
     )
     assert history.differences() == {"misplaced": ["third"]}
+
+
+@pytest.mark.parametrize(("nodes", "expected"), [("aabb", {}), ("aaab", {"misplaced": ["web-1", "web-2"]})])
+def test_spread_is_judged_by_how_the_binds_end_up_and_not_by_their_order(nodes, expected):
+    own = {"app": "web"}
+    spec = r.spec(0.5, 1, spread=r.spread(own, HOSTNAME_LABEL))
+    pods = [r.pod(f"web-{index}", spec=spec, labels=own, node=node) for index, node in enumerate(nodes)]
+    assert History(r.node("a"), r.node("b")).frame(*pods).wait(60).differences() == expected
 
 
 def test_what_ran_before_the_trial_is_not_judged():

@@ -16,6 +16,7 @@ from moorage.engine.explaining.explainer import is_waiting
 from moorage.engine.fold.evictions import ask_of
 from moorage.engine.fold.pods import put_pod
 from moorage.engine.passes import bundles, claims
+from moorage.engine.rules.check import Check, Rule
 from moorage.model.bookkeeping import Park, Place, Rest, Sent
 from moorage.model.decisions import Bind, Decision, Evict, Waiting
 from moorage.model.frames import Frame, Led, Observed, Reported
@@ -30,6 +31,8 @@ _PASS_EVERY_MS = 5000
 _PLAN_EVERY_MS = 900_000
 _BINDS_PER_PASS = 10_000
 _MAX_PASSES_AT_ONCE = 20
+_ORDER_MATTERS = (Rule.SPREAD, Rule.POD_AFFINITY)
+"""Binds land in another order than they were decided in, so these rules are judged again once patience ends."""
 
 
 class Difference(StrEnum):
@@ -122,9 +125,12 @@ class Shadow:
             if entry.gang:
                 bundles.give_back(self._state, entry.gang.key, claims.placed_placeholders(entry.gang))
             held = self._why_held(entry)
-            refused = "" if held else self._why_refused(entry, node)
-        if held or refused:
-            finding = Finding(time_ms, str(entry.pod.ref), node, held or refused)
+            refusals = [] if held else self._refusals(entry, node)
+        why = held or ", ".join(dict.fromkeys(check.reason for check in refusals))
+        finding = Finding(time_ms, str(entry.pod.ref), node, why)
+        if refusals and all(check.rule in _ORDER_MATTERS for check in refusals):
+            self._wishes[Difference.MISPLACED, entry.pod.uid] = (finding, "")
+        elif why:
             self._note(Difference.HELD if held else Difference.MISPLACED, entry.pod.uid, finding)
 
     def _why_held(self, entry: Entry) -> str:
@@ -139,13 +145,12 @@ class Shadow:
         found = hindrances.quota_hindrances(entry.app, entry.shape.requests) if entry.app else ()
         return "; ".join(each.message for each in found)
 
-    def _why_refused(self, entry: Entry, node: str) -> str:
+    def _refusals(self, entry: Entry, node: str) -> list[Check]:
         """The log may tell of a bind before it tells of the node, or of what was done for volumes and devices."""
         slot = self._state.nodes.slots.get(node)
         if slot is None or not self._state.nodes.present[slot] or entry.shape.provisioned:
-            return ""
-        checks = self._state.rules.criteria(entry.shape).checks
-        return ", ".join(dict.fromkeys(check.reason for check in checks if not check.passes(slot)))
+            return []
+        return [check for check in self._state.rules.criteria(entry.shape).checks if not check.passes(slot)]
 
     def _look(self, now_ms: int) -> None:
         state, self._passed_ms = self._state, now_ms
@@ -202,8 +207,17 @@ class Shadow:
             entry = self._state.pods.get(uid)
             if entry is None or entry.pod.terminating or entry.pod.finished:
                 continue
-            if is_waiting(entry) if kind is Difference.PLACED else not claimant or ask_of(self._state, claimant):
+            if self._still_holds(kind, entry, claimant):
                 self._note(kind, uid, finding)
+
+    def _still_holds(self, kind: Difference, entry: Entry, claimant: str) -> bool:
+        if kind is Difference.PLACED:
+            return is_waiting(entry)
+        if kind is Difference.MISPLACED:
+            with self._state.books.trial():
+                self._state.books.charge(entry.shape, (entry.slot,), -1)
+                return any(check.rule in _ORDER_MATTERS for check in self._refusals(entry, entry.pod.node))
+        return not claimant or bool(ask_of(self._state, claimant))
 
     def _note(self, kind: Difference, uid: str, finding: Finding) -> None:
         if (kind, uid) not in self._noted:

@@ -60,6 +60,12 @@ def test_a_job_runs_all_its_completions():
     assert len(simulate(m.node("n", 2), job, flags=["--until", "15m"])["finished"]) == 2
 
 
+def test_a_job_of_endless_completions_needs_a_time_to_stop_at(tmp_path):
+    job = m.workload("Job", m.pod("job", 1, annotations={RUN: "600"}), completions=10**9)
+    assert "give --until" in moorage("simulate", saved(tmp_path / "job.yaml", m.node("n"), job)).stderr
+    assert len(simulate(m.node("n"), job, flags=["--until", "25m"])["finished"]) == 2
+
+
 def test_timed_pods_arrive_when_they_were_created():
     pods = [arriving(m.pod("low", 4), 0), arriving(m.pod("high", 4, priority=10), 120)]
     assert simulate(m.node("n"), *pods)["evictions"] == []

@@ -24,7 +24,7 @@ from moorage_cli.commands.scheduler_core import settings_options
 from moorage_cli.options import kubeconfig_option, namespace_option, output_option
 from moorage_cli.service_options import bus_options
 from moorage_cli.views.plans import plan_json, plan_lines
-from moorage_cli.views.text import echo_json, echo_lines
+from moorage_cli.views.text import echo_json, echo_lines, echo_notes
 
 
 @click.command("deschedule")
@@ -60,8 +60,7 @@ def command(
     tune_garbage_collector()
     if paths:
         scenario = scenario_of(read_documents([*paths, *more_paths]), settings, now_ms())
-        for note in scenario.notes:
-            echo_lines([f"Note: {note}"], err=True)
+        echo_notes(scenario.notes)
         engine, time_ms = engine_of(scenario), scenario.start_ms
     elif kubeconfig and click.get_current_context().get_parameter_source("nats_url") is ParameterSource.DEFAULT:
         engine, time_ms = asyncio.run(_from_kubernetes(kubeconfig, namespace, settings)), now_ms()

@@ -11,7 +11,7 @@ from moorage_cli.commands.scheduler_core import settings_options
 from moorage_cli.options import output_option
 from moorage_cli.service_options import bus_options
 from moorage_cli.views.explanations import explanation_lines
-from moorage_cli.views.text import echo_json, echo_lines
+from moorage_cli.views.text import echo_json, echo_lines, echo_notes
 
 
 @click.command("explain")
@@ -52,8 +52,7 @@ def _offline(paths: list[str], names: list[str], settings: Settings) -> list[Exp
 
     tune_garbage_collector()
     scenario = scenario_of(read_documents(paths), settings, now_ms())
-    for note in scenario.notes:
-        echo_lines([f"Note: {note}"], err=True)
+    echo_notes(scenario.notes)
     state = engine_of(scenario).state
     return list(map(Explainer(state).explain, choose_pods(state, names)))
 

@@ -19,7 +19,7 @@ from moorage.runtime.clock import now_ms
 from moorage.runtime.collector import tune_garbage_collector
 from moorage_cli.service_options import bus_options
 from moorage_cli.times import parse_moment
-from moorage_cli.views.replays import difference_lines
+from moorage_cli.views.replays import difference_lines, note_if_cut_off
 from moorage_cli.views.text import Progress, counted, echo_lines, moment
 
 _FLUSH_S = 0.5
@@ -75,8 +75,7 @@ def _copy(source: str, order: Order, until_ms: int | None, files: ExitStack) -> 
             if until_ms is not None and frame.time_ms > until_ms:
                 break
             recorder.add(position, frame)
-    if recording.cut_off:
-        echo_lines([f"Note: {recording.name} is cut off, and was read as far as it goes"], err=True)
+    note_if_cut_off(recording)
     return recorder
 
 

@@ -7,6 +7,7 @@ import click
 from moorage.engine.engine import Engine
 from moorage.errors import MoorageError
 from moorage.intake.documents import read_documents
+from moorage.intake.manifests.workloads import MAX_MADE_PODS
 from moorage.model.frames import Frame
 from moorage.model.objects import Kind
 from moorage.model.policies import Policy
@@ -22,7 +23,7 @@ from moorage_cli.commands.scheduler_core import settings_options
 from moorage_cli.options import output_option
 from moorage_cli.times import parse_duration
 from moorage_cli.views.simulations import outcome_lines
-from moorage_cli.views.text import Progress, echo_json, echo_lines, span
+from moorage_cli.views.text import Progress, echo_json, echo_lines, echo_notes, span
 
 
 @click.command("simulate")
@@ -47,8 +48,9 @@ def command(
     policies = (each for each in scenario.objects[Kind.POLICIES] if isinstance(each, Policy))
     if faulty := next((policy for policy in policies if policy.error), None):
         raise MoorageError(f"{faulty.key}: {faulty.error}")
-    for note in scenario.notes:
-        echo_lines([f"Note: {note}"], err=True)
+    if until is None and sum(course.followers for course in scenario.courses.values()) > MAX_MADE_PODS:
+        raise MoorageError(f"the Jobs' completions call for more than {MAX_MADE_PODS:,} pods; give --until")
+    echo_notes(scenario.notes)
     with Progress() as progress, ExitStack() as files:
 
         def show_progress(engine: Engine, frame: Frame) -> None:

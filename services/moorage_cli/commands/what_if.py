@@ -15,6 +15,7 @@ from moorage.recording.files import open_recording
 from moorage.runtime.collector import tune_garbage_collector
 from moorage_cli.options import output_option
 from moorage_cli.views.comparisons import comparison_lines
+from moorage_cli.views.replays import note_if_cut_off
 from moorage_cli.views.report import report_html
 from moorage_cli.views.text import Progress, echo_json, echo_lines, moment
 
@@ -59,8 +60,7 @@ def command(
         scenarios |= {f"node order {order}": in_node_order(study.scenario, NodeOrder(order)) for order in orders}
         for name, scenario in scenarios.items():
             study.run(name, scenario)
-    if recording.cut_off:
-        echo_lines([f"Note: {recording.name} is cut off, and was read as far as it goes"], err=True)
+    note_if_cut_off(recording)
     comparison = study.comparison()
     if output == "json":
         echo_json(comparison)

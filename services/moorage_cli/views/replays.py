@@ -11,7 +11,7 @@ from moorage.engine.explaining.explainer import is_waiting
 from moorage.recording.format import Recording
 from moorage.recording.replay import Difference, Replay
 from moorage.recording.story import Happening
-from moorage_cli.views.text import counted, moment, span, table
+from moorage_cli.views.text import counted, echo_notes, moment, span, table
 
 _MAX_SHOWN = 600
 
@@ -92,3 +92,8 @@ def _plain(value: object) -> object:
     if isinstance(value, tuple | list):
         return list(map(_plain, value))
     return value.value if isinstance(value, Enum) else value
+
+
+def note_if_cut_off(recording: Recording) -> None:
+    if recording.cut_off:
+        echo_notes([f"{recording.name} is cut off, and was read as far as it goes"])

@@ -20,6 +20,11 @@ def echo_lines(lines: Iterable[str], err: bool = False) -> None:
     click.echo("\n".join(line if line.isprintable() else repr(line)[1:-1] for line in lines), err=err)
 
 
+def echo_notes(notes: Iterable[str]) -> None:
+    for note in notes:
+        echo_lines([f"Note: {note}"], err=True)
+
+
 def table(rows: Sequence[Sequence[str]], left: int = 1) -> list[str]:
     """The first `left` columns are set left, and the rest right."""
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]

@@ -34,7 +34,7 @@ REFUSED = {
     "did you mean Descheduler?": ("validate", ROOT + "---\nkind: descheduler"),
     "the key '\\xa0\\xa0nodeName' has a no-break space": ("simulate", POD + "\xa0\xa0nodeName: n"),
     ":2: this line has a no-break space": ("simulate", "kind: Pod\nmetadata:\xa0\n  name: p\n"),
-    ":1: // starts a comment in neither": ("simulate", '// a note\n{"kind": "Pod"}'),
+    ":1: // starts a comment in neither": ("simulate", '// a note\n{\n"kind": "Pod"}'),
     ":3: not valid JSON": ("simulate", '{"kind": "Pod"}\n{"kind": "Pod"}\n{"kind": "Pod",}'),
 }
 

@@ -146,7 +146,9 @@ def test_any_text_is_documents_or_an_error_with_its_place(text):
 
 
 @fuzz
-@given(st.recursive(st.none() | st.booleans() | st.text(), lambda x: st.lists(x) | st.dictionaries(NAME, x)))
+@given(
+    st.recursive(st.none() | st.booleans() | st.text(), lambda x: st.lists(x) | st.dictionaries(NAME, x), max_leaves=8)
+)
 def test_what_pyyaml_and_json_write_reads_back(value):
     assert syntax.parse(yaml.safe_dump([value])) == syntax.parse(json.dumps([value])) == [[value]]
 

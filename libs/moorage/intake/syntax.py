@@ -128,9 +128,9 @@ def _parse_yaml(text: str) -> list[Any]:
 
 
 def _stray_near(text: str, line: int) -> MalformedError | None:
-    """The parser may notice only on the next line."""
+    """The parser may notice only a line or two later."""
     rows = text.split("\n", line)
-    for number in (line, line - 1):
+    for number in (line, line - 1, line - 2):
         row = rows[number - 1].lstrip(" ") if 0 < number <= len(rows) else ""
         if _NO_BREAK_SPACE in row:
             return MalformedError(f"this line {_PASTED}", number)

@@ -51,7 +51,7 @@ class _Plain(yaml.CSafeDumper):
 )
 @click.option("--keep", type=click.Path(path_type=Path), help="Leave the inputs in this folder.")
 def main(sizes, keep):
-    """Print each command's time, CPU time and peak memory. Exits 1 if one fails."""
+    """Print each command's time, CPU time and peak memory, which never reads less than this program's own."""
     with tempfile.TemporaryDirectory() as scratch:
         for nodes in sizes:
             folder = (keep or Path(scratch)) / str(nodes)

@@ -167,6 +167,8 @@ class Run:
         binder.stop()
         labels = (in_queue("root.default", f"{name}-{index // 100}") | {"burst": name} for index in range(size))
         api.create_all(m.pod(f"{name}-{index}", "100m", "128Mi", labels=each) for index, each in enumerate(labels))
+        # Collecting the API server's heap takes more CPU than a whole burst, so it must not fall into just one.
+        api.request("GET", "/debug/pprof/heap", gc=1, debug=1)
         wait_until_idle(self._plane)
         events = count_keys(self._plane, EVENTS)
         others = [*self._stack.processes.values(), self._plane.apiserver]

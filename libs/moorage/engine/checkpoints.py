@@ -258,7 +258,8 @@ def _restore_binding(state: State, work: Work) -> None:
     for end in work.loose_ends:
         charge_loose_end(state, end, 1)
     state.in_flight = dict(work.in_flight)
-    state.preparing = {uid: state.pods[uid] for uid in work.preparing}
+    for uid in work.preparing:
+        state.preparing.add(state.pods[uid])
 
 
 def _chunks(items: list[Item]) -> Iterator[list[Item]]:

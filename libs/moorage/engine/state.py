@@ -21,6 +21,7 @@ from moorage.engine.timers import Timers
 from moorage.engine.waiting.agenda import Agenda
 from moorage.engine.waiting.asks import Lot
 from moorage.engine.waiting.gangs import Gang
+from moorage.engine.waiting.preparing import Preparing
 from moorage.model.checkpoints import LooseEnd, PastApplication, Stage
 from moorage.model.cluster import PriorityClass
 from moorage.model.decisions import Decision
@@ -103,7 +104,7 @@ class State:
         self.holds = Holds(self.books, self.queues, self.applications)
         self.moves = Journal()
 
-        self.preparing: dict[str, Entry] = {}
+        self.preparing = Preparing(self.rules)
         self.loose_ends: dict[str, LooseEnd] = {}
         self.ready: dict[int, dict[str, Entry]] = {}
         """Placed pods whose binds can be ordered, by priority."""

@@ -87,7 +87,7 @@ def resume_binding(state: State, entry: Entry, ordered_ms: int | None) -> None:
             Alarm.PREPARE, uid, state.now_ms + (state.config.volume_bind_timeout_ms if state.config else 0)
         )
         if ordered_ms is None:
-            state.preparing[uid] = entry
+            state.preparing.add(entry)
 
 
 def fold_bind_result(state: State, result: Result, delivery: int) -> None:
@@ -126,7 +126,7 @@ def fold_prepare_result(state: State, result: Result) -> None:
     if result.outcome is Outcome.UNKNOWN:
         state.timers.set(Alarm.PREPARE_AGAIN, result.pod.uid, state.now_ms + 2000)
         return
-    state.preparing[result.pod.uid] = entry
+    state.preparing.add(entry)
     if result.outcome is Outcome.DONE:
         check_preparation(state, entry)
     else:

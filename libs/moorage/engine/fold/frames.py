@@ -92,15 +92,8 @@ def _follow_up(state: State) -> None:
     stirs = state.stirs
     if state.rivals.stirred:
         follow_rivals(state)
-    if stirs.topics and state.preparing:
-        topics = stirs.topics.keys()
-        stirred = [
-            each
-            for each in state.preparing.values()
-            if not topics.isdisjoint(state.rules.provisioning_topics(each.shape))
-        ]
-        for entry in sorted(stirred, key=attrgetter("serial")):
-            check_preparation(state, entry)
+    for entry in state.preparing.concerned_by(stirs.topics) if stirs.topics else ():
+        check_preparation(state, entry)
     while stirs.arrivals or stirs.gangs:
         admit_arrivals(state)
         gangs, stirs.gangs = stirs.gangs, {}

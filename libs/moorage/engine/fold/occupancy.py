@@ -89,7 +89,7 @@ def stop_binding(state: State, entry: Entry) -> None:
     uid = entry.pod.uid
     state.in_flight.pop(uid, None)
     if entry.stage is Stage.PREPARING:
-        state.preparing.pop(uid, None)
+        state.preparing.discard(entry)
         state.timers.cancel(Alarm.PREPARE, uid)
     elif entry.stage is Stage.PLACED:
         ready = state.ready.get(entry.shape.priority)

@@ -5,13 +5,10 @@ from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
-from cryptography import x509
-from cryptography.hazmat.primitives import hashes, serialization
-from cryptography.hazmat.primitives.asymmetric import ec
-from cryptography.x509.oid import ExtendedKeyUsageOID, NameOID
 from msgspec import Struct
 
 from moorage.errors import MoorageError
+from moorage.key_pairs import new_identity
 from moorage.kube.client import MERGE_PATCH, KubeClient
 from moorage.kube.paths import CORE, api_path
 
@@ -65,19 +62,6 @@ def write_server_files(keys: dict[str, bytes], users: Sequence[str], folder: Pat
 
 def _self_signed(hosts: Sequence[str]) -> dict[str, bytes]:
     """Clients trust this very certificate. Servers also show it to each other, to join the cluster."""
-    key, now = ec.generate_private_key(ec.SECP256R1()), datetime.now(UTC).replace(tzinfo=None)
-    name = x509.Name([x509.NameAttribute(NameOID.COMMON_NAME, "moorage-nats")])
-    uses = x509.ExtendedKeyUsage([ExtendedKeyUsageOID.SERVER_AUTH, ExtendedKeyUsageOID.CLIENT_AUTH])
-    certificate = (
-        x509.CertificateBuilder(
-            name, name, key.public_key(), x509.random_serial_number(), now - timedelta(hours=1), now + LIFETIME
-        )
-        .add_extension(x509.SubjectAlternativeName(map(x509.DNSName, hosts)), critical=False)
-        .add_extension(uses, critical=False)
-        .sign(key, hashes.SHA256())
-    )
-    pem = serialization.Encoding.PEM
-    return {
-        CERTIFICATE: certificate.public_bytes(pem),
-        KEY: key.private_bytes(pem, serialization.PrivateFormat.PKCS8, serialization.NoEncryption()),
-    }
+    now = datetime.now(UTC)
+    identity = new_identity("moorage-nats", hosts, now, now + LIFETIME, signer=None)
+    return {CERTIFICATE: identity.certificate_pem, KEY: identity.key_pem}

@@ -30,8 +30,7 @@ class Throttle:
     def __init__(self, lane: str, most: int) -> None:
         self.most = most
         self.limit = float(most)
-        self.crowded_at = 0.0
-        """When a request last took its seat among many others."""
+        self._crowded_at = 0.0
         self._seated = 0
         self._slow = 0
         self._halved_at = 0.0
@@ -39,6 +38,11 @@ class Throttle:
         self._queue_is_short = asyncio.Event()
         self._throttled = THROTTLED.labels(lane)
         LIMIT.labels(lane).set_function(lambda: int(self.limit))
+
+    @property
+    def calm_for_s(self) -> float:
+        """Since when few requests have been in flight."""
+        return 0 if self._is_crowded() else time.monotonic() - self._crowded_at
 
     async def until_queue_is_short(self) -> None:
         while len(self._queue) >= self.most:
@@ -52,7 +56,7 @@ class Throttle:
     async def take_seat(self) -> None:
         """The caller must go on to `run_seated`."""
         if not self._queue and self._has_seat():
-            self._seat()
+            self._seated += 1
             return
         turn = asyncio.get_running_loop().create_future()
         self._queue.append(turn)
@@ -91,6 +95,8 @@ class Throttle:
                     return result
         finally:
             timer.cancel()
+            if self._is_crowded():
+                self._crowded_at = time.monotonic()
             if slow:
                 self._slow -= 1
             else:
@@ -107,16 +113,14 @@ class Throttle:
     def _has_seat(self) -> bool:
         return self._seated + 1 <= self.limit and self._slow < self.limit * SLOW_PER_SEAT
 
-    def _seat(self) -> None:
-        self._seated += 1
-        if self._queue or self._seated > self.most * CROWDED_SHARE + 1:
-            self.crowded_at = time.monotonic()
+    def _is_crowded(self) -> bool:
+        return bool(self._queue) or self._seated > self.most * CROWDED_SHARE + 1
 
     def _admit(self) -> None:
         while self._queue and self._has_seat():
             turn = self._queue.popleft()
             if not turn.cancelled():
                 turn.set_result(None)
-                self._seat()
+                self._seated += 1
         if len(self._queue) < self.most:
             self._queue_is_short.set()

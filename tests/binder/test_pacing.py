@@ -2,7 +2,7 @@
 
 import asyncio
 import random
-import time
+from types import SimpleNamespace
 
 import pytest
 
@@ -35,8 +35,7 @@ class Note(Chore):
 
 
 def backlog_beside(orders_busy):
-    orders = Throttle("orders", 1)
-    orders.crowded_at = time.monotonic() + 3600 if orders_busy else 0
+    orders = SimpleNamespace(calm_for_s=0 if orders_busy else 3600)
     return Backlog(None, Throttle("notices", 1), orders)
 
 
@@ -73,6 +72,16 @@ async def test_endless_throttling_ends_and_successes_restore_the_limit(monkeypat
     for _ in range(40):
         await throttle.run(lambda: asyncio.sleep(0))
     assert throttle.limit == 8
+
+
+async def test_orders_that_wait_on_a_stalled_server_still_count_as_busy():
+    throttle, answered = Throttle("orders", 2), asyncio.Event()
+    requests = asyncio.gather(*(throttle.run(answered.wait) for _ in range(4)))
+    await asyncio.sleep(0.01)
+    assert throttle.calm_for_s == 0
+    answered.set()
+    await requests
+    assert throttle.calm_for_s > 0
 
 
 async def test_higher_ranks_go_first_and_the_lowest_is_not_starved():

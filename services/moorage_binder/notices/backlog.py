@@ -105,7 +105,7 @@ class Backlog:
 
     def _should_yield(self) -> bool:
         now = time.monotonic()
-        if now - self._orders.crowded_at > ORDERS_BUSY_S:
+        if self._orders.calm_for_s > ORDERS_BUSY_S:
             self._unhindered_at = now
             return False
         # Only Events grow with the binds. The other ranks are bounded by what is taken from the log.

@@ -5,7 +5,9 @@ from typing import TypeVar
 
 T = TypeVar("T")
 
-_MAX_KEY_BYTES = 8 * 2**20
+_MAX_BYTES = 4 * 2**20
+_BYTES_PER_ENTRY = 1000
+"""About what the smallest value takes."""
 
 
 class _Memory(dict[bytes, T]):
@@ -15,11 +17,11 @@ class _Memory(dict[bytes, T]):
 
     def __missing__(self, key: bytes) -> T:
         value = self._work_out(key)
-        if self._bytes > _MAX_KEY_BYTES:
+        if self._bytes > _MAX_BYTES:
             self.clear()
             self._bytes = 0
         self[key] = value
-        self._bytes += len(key)
+        self._bytes += len(key) + _BYTES_PER_ENTRY
         return value
 
 

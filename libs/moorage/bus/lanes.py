@@ -11,7 +11,6 @@ from nats.js.api import ConsumerInfo
 from nats.js.errors import NotFoundError
 
 from moorage.bus.connection import TRANSIENT
-from moorage.bus.errors import LogLost
 from moorage.bus.inbox import Inbox, status_of
 from moorage.bus.log import Log
 from moorage.bus.messages import load_frame
@@ -95,8 +94,7 @@ class LaneReader:
             message = await self._pull()
             if message is None:
                 continue
-            if not message.subject.startswith(self._log.subject("")):
-                raise LogLost(f"generation {self._log.generation} of the log is gone")
+            self._log.require_own(message.subject)
             frame = await load_frame(self._log, message.data)
             if not isinstance(frame, Decided):
                 await self._log.bus.attempt(message.ack())

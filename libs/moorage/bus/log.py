@@ -28,6 +28,10 @@ class Log:
     def subject(self, writer: str) -> str:
         return self.names.frames(self.generation, writer)
 
+    def require_own(self, subject: str) -> None:
+        if not subject.startswith(self.subject("")):
+            raise LogLost(f"generation {self.generation} of the log is gone")
+
     async def state(self) -> StreamState:
         info = await stream_info(self.bus, self.names.frame_stream)
         if info is None or generation_of(info) != self.generation:

@@ -7,7 +7,7 @@ from typing import Self
 from nats.aio.msg import Msg
 from nats.js.api import AckPolicy, ConsumerConfig, DeliverPolicy, Header
 
-from moorage.bus.errors import LogBroken, LogLost
+from moorage.bus.errors import LogBroken
 from moorage.bus.inbox import Inbox, status_of
 from moorage.bus.log import Log
 from moorage.bus.messages import load_frame, missing
@@ -90,8 +90,7 @@ class Reader:
         if metadata.sequence.consumer != self._deliveries:
             await self._unsubscribe()  # Lost on the way, not in the log.
             return None
-        if not message.subject.startswith(self._log.subject("")):
-            raise LogLost(f"generation {self._log.generation} of the log is gone")
+        self._log.require_own(message.subject)
         self.lag = metadata.num_pending
         if position <= self._position:
             if position == self._position and metadata.timestamp != self._stored_at:

@@ -53,7 +53,7 @@ class Search:
         return self._provision(shape, slot) if self.fits(shape, slot) else None
 
     def _provision(self, shape: Shape, slot: int) -> Steps:
-        provisioners = self._books.provisioners if shape.provisioned else ()
+        provisioners = self._books.provisioners_of(shape)
         steps = tuple(step for each in provisioners for step in each.plan(shape.kin.namespace, shape.spec, slot))
         self._books.charge(shape, (slot,), 1, steps)
         return steps

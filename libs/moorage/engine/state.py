@@ -6,17 +6,18 @@ from dataclasses import dataclass, field
 from moorage.engine.books.ledger import Books
 from moorage.engine.books.shapes import Kin, Mark, Shape
 from moorage.engine.descheduling.journal import Journal
+from moorage.engine.devices.provisioner import Devices
 from moorage.engine.entries import Entry, workload_of
 from moorage.engine.fences import Fence
 from moorage.engine.holds import Holds
 from moorage.engine.preemption.budgets import Budgets
 from moorage.engine.preemption.roster import FOREIGN, Facts, Roster
-from moorage.engine.provisioners import provisioners_for
 from moorage.engine.queues.applications import Application
 from moorage.engine.queues.tree import Queue, QueueTree
 from moorage.engine.rivals import Rivals
 from moorage.engine.rules.rulebook import Rulebook
 from moorage.engine.search import Search
+from moorage.engine.storage.provisioner import Storage
 from moorage.engine.timers import Timers
 from moorage.engine.waiting.agenda import Agenda
 from moorage.engine.waiting.asks import Lot
@@ -76,7 +77,7 @@ class State:
         self.helped_at = 0
         """The position of the last change that might have made room for something."""
 
-        self.books = Books(provisioners_for)
+        self.books = Books(lambda nodes: (Storage(nodes), Devices(nodes)))
         self.nodes = self.books.nodes
         self.rules = Rulebook(self.books)
         self.search = Search(self.books, self.rules)

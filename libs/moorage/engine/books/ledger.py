@@ -23,6 +23,9 @@ class Books:
         self._undo: list[tuple[Callable[..., object], tuple[Any, ...]]] = []
         self._trials = 0
 
+    def provisioners_of(self, shape: Shape) -> Sequence[Provisioner]:
+        return self.provisioners if shape.provisioned and not shape.spec.excess else ()
+
     @contextmanager
     def trial(self) -> Iterator[None]:
         """Everything done inside is rolled back at the end."""

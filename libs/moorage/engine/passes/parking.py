@@ -77,6 +77,6 @@ def _should_be_flagged(entry: Entry) -> bool:
 
 
 def _seek_relief(run: Pass, entry: Entry) -> None:
-    provisioners = run.state.books.provisioners if entry.shape.provisioned else ()
+    provisioners = run.state.books.provisioners_of(entry.shape)
     if steps := tuple(step for each in provisioners for step in each.relief(entry.pod)):
         run.decisions.append(Prepare(entry.pod.ref, "", 0, steps, undo=True))

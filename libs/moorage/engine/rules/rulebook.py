@@ -39,7 +39,7 @@ class Rulebook:
             conditions = self._conditions[key] = self._gather(shape)
         if spec.excess:
             conditions = conditions.extended([refuse_pod(Rule.RESOURCES, spec.excess, books.nodes.present)], [])
-        for each in books.provisioners if shape.provisioned and not spec.excess else ():
+        for each in books.provisioners_of(shape):
             namespace = shape.kin.namespace
             conditions = conditions.extended(each.checks(namespace, spec), each.preferences(namespace, spec))
         criteria = Criteria(conditions, books.nodes, shape.requests)
@@ -68,8 +68,7 @@ class Rulebook:
 
     def provisioning_topics(self, shape: Shape) -> list[Mark]:
         if shape.provisioning_topics is None:
-            provisioners = self._books.provisioners if shape.provisioned else ()
-            namespace = shape.kin.namespace
+            provisioners, namespace = self._books.provisioners_of(shape), shape.kin.namespace
             shape.provisioning_topics = [mark for each in provisioners for mark in each.topics(namespace, shape.spec)]
         return shape.provisioning_topics
 

@@ -10,7 +10,7 @@ from moorage.engine.devices import inventory
 from moorage.engine.fold.placeholders import MAX_PLACEHOLDERS
 from moorage.errors import MoorageError
 from moorage.intake.kinds import APIS
-from moorage.model.decisions import CreatePlaceholders
+from moorage.model.decisions import CreatePlaceholders, Waiting
 from moorage.model.gangs import MAX_GANG_MEMBERS
 from moorage.model.nodes import Node
 from moorage.model.objects import Kind
@@ -106,6 +106,30 @@ def test_the_cost_of_a_selector_counts_the_devices_that_it_can_tell_apart(monkey
         [*furniture(), devices.claim("c", devices.request("r", devices.ask(by_driver))), by_uuid]
     )
     assert "default/p" in placements, reasons
+
+
+def costly_by_node_terms(index):
+    terms = [{"matchExpressions": [objects.expression("size", "Gt", str(100 * index + n))]} for n in range(32)]
+    required = {"requiredDuringSchedulingIgnoredDuringExecution": {"nodeSelectorTerms": terms}}
+    return [m.pod(f"p{index}", affinity={"nodeAffinity": required})]
+
+
+def costly_by_selectors(index):
+    digits = list(range(20))
+    expression = f"{digits}.all(a, {digits}.all(b, {digits}.all(c, a + b + c + {index} == -size(device.driver))))"
+    claim = devices.claim(f"c{index}", devices.request("r", devices.ask(expression)))
+    return [claim, m.pod(f"p{index}", resourceClaims=[{"name": "c", "resourceClaimName": f"c{index}"}])]
+
+
+@pytest.mark.parametrize("costly", [costly_by_node_terms, costly_by_selectors])
+def test_many_costly_pods_are_judged_over_several_passes(costly):
+    log = VirtualLog(scenario_from([*furniture(), *(each for index in range(100) for each in costly(index))]))
+    told = []
+    while frame := log.engine.decide(log.now_ms, 100):
+        log.append(frame)
+        told.append(sum(len(each.pods) for each in frame.decisions if isinstance(each, Waiting)))
+    assert sum(told) == 100
+    assert max(told) < 50
 
 
 def test_any_number_of_absurd_pods_on_one_node_stays_within_64_bits():

@@ -1,6 +1,6 @@
 """How the engine asks for volumes and devices, which need writes of their own before a pod can bind."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from enum import Enum, auto
 from typing import Protocol
 
@@ -39,6 +39,9 @@ class Provisioner(Protocol):
 
     def checks(self, namespace: str, spec: PodSpec) -> list[Check]:
         """The checks for one pod. They are asked for again after any change or charge."""
+
+    def weights(self, spec: PodSpec) -> Mapping[str, int]:
+        """Costly work that the checks may need, by name, in the unit of `PodSpec.weight`. Caches must not lower it."""
 
     def preferences(self, namespace: str, spec: PodSpec) -> list[Preference]: ...
 

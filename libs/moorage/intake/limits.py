@@ -30,13 +30,16 @@ LIMITS = {
     _RESOURCES: 100,
     _CLAIMS: 256,
 }
+_WEIGHTS = {_POD_TERMS: 1 / 4, _POD_VALUES: 1 / 256, _NODE_TERMS: 1 / 32, _COMPARISONS: 2, _NODE_VALUES: 1 / 256}
 
 
 def bounded(spec: PodSpec) -> PodSpec:
     """Past a limit the spec says so and loses its rules. It keeps what it takes up, since a tenant can bind a pod."""
     if excess := excess_of([spec]):
         return replace(spec, nodes=NodeConstraints(), affinity=None, spread=(), excess=f"it has {excess}")
-    return spec
+    counts = _pod_counts(spec) | _node_counts(spec)
+    weight = int(sum(counts.get(what, 0) * each for what, each in _WEIGHTS.items()))
+    return replace(spec, weight=weight) if weight else spec
 
 
 def with_claims_bounded(spec: PodSpec) -> PodSpec:

@@ -22,3 +22,5 @@ class PodSpec(Record, frozen=True, cache_hash=True):
     claims: tuple[PodClaim, ...] = ()
     excess: str = ""
     """The limit that the pod is past, if any. Its rules are then left out, and it is placed nowhere."""
+    weight: int = 0
+    """How many ordinary pods a pass could judge in the time that this one's rules take."""

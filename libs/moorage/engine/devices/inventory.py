@@ -26,6 +26,7 @@ MAX_CLAIM_SELECTORS = 128
 MAX_SELECTION_STEPS = 250_000_000
 """For those selectors over all devices. A class's are the administrator's, and are not counted."""
 _LOOK_STEPS = 250
+_STEPS_PER_TURN = 50_000
 _MAX_SELECTORS = 256
 
 
@@ -167,10 +168,7 @@ class Inventory:
         """Why a pod's selectors are too costly to run; empty if they are not. Nothing remembered lowers the count."""
         if len(expressions) > MAX_CLAIM_SELECTORS:
             return f"its claims have more than {MAX_CLAIM_SELECTORS} different selectors"
-        layout = self.layout()
-        if len(self._selectors) >= _MAX_SELECTORS:
-            self._forget_selectors(layout)
-        devices, selectors = len(layout.devices), list(map(self._selector, expressions))
+        devices, selectors = len(self.layout().devices), self._compiled(expressions).values()
         left = MAX_SELECTION_STEPS - _LOOK_STEPS * devices * len(selectors)
         if devices * sum(each.steps for each in selectors) <= left:
             return ""
@@ -179,6 +177,13 @@ class Inventory:
         return (
             f"the selectors of its claims could take more than {MAX_SELECTION_STEPS:,} steps over {devices:,} devices"
         )
+
+    def weights(self, expressions: Collection[str]) -> dict[str, int]:
+        """Of running each selector over all devices, if none agreed with another."""
+        if not expressions or len(expressions) > MAX_CLAIM_SELECTORS:
+            return {}
+        devices, selectors = len(self.layout().devices), self._compiled(expressions)
+        return {text: (_LOOK_STEPS + each.steps) * devices // _STEPS_PER_TURN for text, each in selectors.items()}
 
     def selected(self, expressions: tuple[str, ...]) -> Verdicts:
         """For each row, the verdict of the first selector that does not select it."""
@@ -211,6 +216,11 @@ class Inventory:
             views = {selector.view(home.driver, device) for home, device in self.layout().devices}
             self._view_counts[selector.reads] = len(views)
         return self._view_counts[selector.reads]
+
+    def _compiled(self, expressions: Collection[str]) -> dict[str, DeviceSelector]:
+        if len(self._selectors) >= _MAX_SELECTORS:
+            self._forget_selectors(self.layout())
+        return {expression: self._selector(expression) for expression in expressions}
 
     def _selector(self, expression: str) -> DeviceSelector:
         if expression not in self._selectors:

@@ -72,6 +72,10 @@ class Devices:
             checks.append(Check(Rule.DEVICES, "cannot allocate all claims", allocator.possible))
         return checks
 
+    def weights(self, spec: PodSpec) -> dict[str, int]:
+        claims = (self._claims.get(each.claim) for each in spec.claims)
+        return self._inventory.weights(_selectors_of(claim for claim in claims if claim and not claim.allocation))
+
     def preferences(self, namespace: str, spec: PodSpec) -> list[Preference]:
         return []
 
@@ -146,7 +150,7 @@ class Devices:
         requests = [alternatives for claim in claims for alternatives in claim.requests]
         if sum(map(len, requests)) + sum(len(claim.constraints) for claim in claims) > MAX_REQUESTS:
             return f"its claims have more than {MAX_REQUESTS} requests, alternatives and constraints"
-        expressions = {each for alternatives in requests for request in alternatives for each in request.selectors}
+        expressions = _selectors_of(claims)
         return self._inventory.excess_of(expressions) if expressions else ""
 
     def _allocations(self, spec: PodSpec) -> list[tuple[DeviceClaim, Allocation | None]]:
@@ -186,6 +190,11 @@ class Devices:
         if not self._reach.mask(claim.allocation.nodes)[slot] or self._inventory.is_contested(claim.allocation):
             return Progress.FAILED
         return Progress.READY
+
+
+def _selectors_of(claims: Iterable[DeviceClaim]) -> set[str]:
+    requests = (request for claim in claims for alternatives in claim.requests for request in alternatives)
+    return {each for request in requests for each in request.selectors}
 
 
 def _claim_topic(key: str) -> Mark:

@@ -32,11 +32,20 @@ class Pass:
         """Shapes that found no node, with the number of earmarks that had yielded."""
         self.fruitless: set[object] = set()
         """Other searches that need not be repeated in this pass."""
+        self._weighed: set[object] = set()
         self._reasons: dict[Shape, str] = {}
         self._provisioning_stale = any(self.stale.intersection(each.kinds) for each in state.books.provisioners)
 
     def can_judge(self, shape: Shape) -> bool:
         return not (shape.provisioned and self._provisioning_stale)
+
+    def weigh(self, shape: Shape) -> None:
+        """Costly rules use up turns, once each, so that a tenant with many cannot make a pass long."""
+        weights: dict[object, int] = {shape: shape.spec.weight}
+        for provisioner in self.state.books.provisioners_of(shape):
+            weights.update(provisioner.weights(shape.spec).items())
+        self.turns_left -= sum(weight for key, weight in weights.items() if key not in self._weighed)
+        self._weighed.update(weights)
 
     def why_not(self, shape: Shape) -> str:
         if shape not in self._reasons:

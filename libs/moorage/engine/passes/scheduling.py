@@ -72,9 +72,13 @@ def _give_turns(run: Pass, order: Order, ready: _Ready) -> None:
         next_rank = None
         if isinstance(ask, Gang):
             run.turns_left -= 10
+            for shape in ask.demand()[0]:
+                run.weigh(shape)
             gangs.serve(run, ask)
         elif isinstance(ask, Cohort) and run.can_judge(ask.shape):
             run.turns_left -= 1
+            if ask.shape.spec.weight or ask.shape.provisioned:
+                run.weigh(ask.shape)
             next_rank = cohorts.serve(ask)
         order.put_back(ask, next_rank)
 

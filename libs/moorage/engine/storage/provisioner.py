@@ -80,6 +80,9 @@ class Storage:
             *zones.checks(self._reach, filter(None, (catalogue.volumes.get(claim.volume) for claim in named))),
         ]
 
+    def weights(self, spec: PodSpec) -> dict[str, int]:
+        return {}
+
     def preferences(self, namespace: str, spec: PodSpec) -> list[Preference]:
         return retries.preferences(self._nodes, self._claims(spec))
 

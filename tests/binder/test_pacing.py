@@ -9,8 +9,10 @@ import pytest
 from moorage.kube.responses import ApiError, Response
 from moorage.model.decisions import Severity
 from moorage.model.pods import PodRef
+from moorage.runtime.clock import now_ms
 from moorage_binder import throttle as throttling
 from moorage_binder.notices import backlog as backlogs
+from moorage_binder.notices import events as eventing
 from moorage_binder.notices.backlog import Backlog, Chore, Rank
 from moorage_binder.notices.event_writes import Event, pod_subject
 from moorage_binder.notices.events import Events
@@ -115,6 +117,12 @@ async def test_a_failing_write_is_tried_again_only_if_that_may_help():
         await backlog.until_empty()
     assert sorted(written) == [409, 409, 409, 422]
     assert [error.response.status for note in notes for error in note.ended] == [409, 422]
+
+
+def test_events_that_only_repeat_another_are_rationed(monkeypatch):
+    monkeypatch.setattr(eventing, "REPEATS_PER_S", 0.001)
+    events = Events(backlog_beside(orders_busy=False))
+    assert sum(events.allow_repeats(now_ms()) for _ in range(1000)) in (255, 256)
 
 
 async def test_a_full_backlog_drops_events_and_counts_them(monkeypatch):

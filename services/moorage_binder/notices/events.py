@@ -1,5 +1,6 @@
 """Which Events are written, and which are left out when the API server is short of time."""
 
+import math
 import time
 from collections.abc import Hashable
 
@@ -21,6 +22,8 @@ BEHIND_ABOVE = 256
 """With more writes than this waiting, Events that only repeat another are left out."""
 BEHIND_AFTER_MS = 5000
 """So are they once they have waited this long."""
+REPEATS_PER_S = 20
+"""For how many pods they are written, after a first `BEHIND_ABOVE`. The API server has other clients to serve."""
 COMPLAINT_INTERVAL_S = 10
 
 EVENTS = Counter("moorage_binder_events", "Events, by what became of them", ["outcome"])
@@ -52,6 +55,7 @@ class Events:
     def __init__(self, backlog: Backlog) -> None:
         self._backlog = backlog
         self._complain_at = 0.0
+        self._repeats_spent_until = -math.inf
 
     def add(self, event: Event, key: Hashable = None, rank: Rank | None = None) -> None:
         """An Event replaces the one with its key that still waits. By default the key is its content."""
@@ -89,8 +93,14 @@ class Events:
             note = f"Deleted although its disruption budget refused: {overridden}"
             self.add(Event(subject, WARNING, "DisruptionBudgetOverridden", note, time_ms, action, once=True))
 
-    def is_behind(self, time_ms: int) -> bool:
-        return len(self._backlog) > BEHIND_ABOVE or now_ms() - time_ms > BEHIND_AFTER_MS
+    def allow_repeats(self, time_ms: int) -> bool:
+        """Whether there is time for one more pod's Events that only repeat another. If so, it is spent."""
+        now = time.monotonic()
+        spent_until = max(self._repeats_spent_until, now - BEHIND_ABOVE / REPEATS_PER_S) + 1 / REPEATS_PER_S
+        if len(self._backlog) > BEHIND_ABOVE or now_ms() - time_ms > BEHIND_AFTER_MS or spent_until > now:
+            return False
+        self._repeats_spent_until = spent_until
+        return True
 
     def count_failure(self, error: KubeError) -> None:
         FAILED.inc()
@@ -153,7 +163,7 @@ class _Bound(_EventChore):
                 return
         note = f"Successfully assigned {pod} to node {node}"
         due = [Event(subject, NORMAL, "Scheduled", note, self.time_ms, "Binding", once=True)]
-        if self.events.is_behind(self.time_ms):
+        if not self.events.allow_repeats(self.time_ms):
             LEFT_OUT.inc(1 if self.queued_ms is None else 2)
         else:
             if self.queued_ms is not None:

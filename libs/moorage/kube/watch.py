@@ -1,6 +1,7 @@
 """A collection's contents, then its changes, for as long as anyone listens."""
 
 import asyncio
+import math
 import random
 from collections.abc import AsyncGenerator
 from contextlib import aclosing
@@ -20,7 +21,8 @@ SILENCE_GRACE_S = 5
 PULSE_S = 2
 """A healthy watch reports at least this often."""
 BURST_EVENTS = 4
-"""This many events at once are a burst. More are then left to gather, as each batch has a cost of its own."""
+BURST_S = 0.05
+"""So many events in about this time are a burst. More are then left to gather, as each batch has its own cost."""
 REST_PER_EVENT_S = 0.004
 MAX_REST_S = 0.04
 FULL_BATCH_BYTES = 256 << 10
@@ -145,7 +147,8 @@ class _Reflector:
             "timeoutSeconds": str(seconds),
         }
         clock = asyncio.get_running_loop().time
-        opened_at = clock()
+        opened_at = heard_at = clock()
+        recent_events = 0.0
         async with self._kube.stream(self._path, query, seconds + SILENCE_GRACE_S) as body:
             async for lines in _whole_lines(body):
                 changes, failure = self._read(lines)
@@ -154,8 +157,9 @@ class _Reflector:
                 if failure:
                     raise failure
                 self._retry_s = FIRST_RETRY_S
-                if len(changes) >= BURST_EVENTS and len(lines) < FULL_BATCH_BYTES:
-                    await body.rest(min(len(changes) * REST_PER_EVENT_S, MAX_REST_S))
+                recent_events = len(changes) + recent_events * math.exp((heard_at - (heard_at := clock())) / BURST_S)
+                if recent_events >= BURST_EVENTS and len(lines) < FULL_BATCH_BYTES:
+                    await body.rest(min(recent_events * REST_PER_EVENT_S, MAX_REST_S))
         if clock() - opened_at < 1:  # A server or proxy that ends every watch at once must not be hammered.
             await self._back_off()
         else:

@@ -22,6 +22,11 @@ class Progress(Enum):
         return max(parts, key=lambda part: part.value, default=Progress.READY)
 
 
+def names_a_claim(topic: Mark) -> bool:
+    """The other topics stand for any change to storage, or to devices."""
+    return len(topic) > 1
+
+
 class Provisioner(Protocol):
     """Its answers follow from the objects put and the charges standing, whatever order they came in."""
 
@@ -52,7 +57,7 @@ class Provisioner(Protocol):
         """Counts a pod on a node (+1) or takes it off (-1), with all provisioners' steps; none once it is bound."""
 
     def progress(self, pod: Pod, slot: int, steps: tuple[Step, ...]) -> Progress:
-        """How far the steps have got, asked once their writes are made and whenever the pod's topics stir."""
+        """How far the steps have got, asked once their writes are made and whenever one of the pod's claims stirs."""
 
     def relief(self, pod: Pod) -> tuple[Step, ...]:
         """Writes to take back because the pod fits nowhere, such as an allocation that only ties it down."""

@@ -6,6 +6,7 @@ from operator import attrgetter
 from moorage.engine.books.shapes import Mark
 from moorage.engine.entries import Entry
 from moorage.engine.multimap import MultiMap
+from moorage.engine.provisioning import names_a_claim
 from moorage.engine.rules.rulebook import Rulebook
 
 
@@ -23,7 +24,7 @@ class Preparing:
 
     def add(self, entry: Entry) -> None:
         self.discard(entry)
-        topics = self._topics[entry.pod.uid] = self._rules.provisioning_topics(entry.shape)
+        topics = self._topics[entry.pod.uid] = list(filter(names_a_claim, self._rules.provisioning_topics(entry.shape)))
         for topic in topics:
             self._by_topic.add(topic, entry, 1)
 

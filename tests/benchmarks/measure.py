@@ -23,6 +23,8 @@ from tests.support.etcd import count_keys
 
 READ_EVERY_S = 0.02
 """During a burst the watch is read in batches, to leave the cores to those being timed."""
+KEEPING_UP_BYTES = 100_000
+"""After a larger batch more is waiting, and a pause would make the watch the limit."""
 EVENTS_SETTLE_S = 2
 LATENCY_SAMPLES = 100
 LOG_TAIL_CHARS = 1500
@@ -86,7 +88,7 @@ class Observer:
                     self.first_bind, self.last_bind = self.first_bind or now, now
                 elif pod.metadata.name in self.probes:
                     self.probes.pop(pod.metadata.name).set_result(now)
-            if not self.probes:
+            if not self.probes and sum(len(event.object) for event in batch.events) < KEEPING_UP_BYTES:
                 time.sleep(READ_EVERY_S)  # noqa: ASYNC251 - an awaited sleep would go on reading the socket
 
     async def watch_first_write(self, collection, listed):

@@ -17,6 +17,7 @@ NODE_CPUS = 32
 VICTIMS_PER_NODE = 4
 VICTIMS_PER_PREEMPTOR = 3
 GPUS_PER_NODE = 4
+PARKING_S = 15
 GPU_DRIVER = "gpu.example.com"
 ONE_GPU = {"devices": {"requests": [{"name": "gpu", "exactly": {"deviceClassName": "gpu"}}]}}
 DEFAULT = "/api/v1/namespaces/default"
@@ -211,8 +212,17 @@ def in_queue(queue, application):
     return {f"{YUNIKORN}app-id": application, f"{YUNIKORN}queue": queue}
 
 
+def two_queues(**default):
+    return queue_config([{"name": "default", **default}, {"name": "full", "resources": {"max": {"vcore": 1}}}])
+
+
+def open_the_queue(second, size):
+    path = "/api/v1/namespaces/moorage/configmaps/yunikorn-configs"
+    return [Write("PATCH", path, {"data": two_queues()["data"]})] if second == PARKING_S else []
+
+
 def parked_pods(size):
-    yield queue_config([{"name": "default"}, {"name": "full", "resources": {"max": {"vcore": 1}}}])
+    yield two_queues(resources={"max": {"vcore": "1m"}})
     for index in range(5 * size.pods):
         over_quota = index // GROUP % 2
         labels = in_queue("root.full" if over_quota else "root.default", f"parked-{index // GROUP}")
@@ -300,9 +310,10 @@ WORKLOADS = {
         contenders=("moorage",),
     ),
     "parked": Workload(
-        "Beside five times as many pods that are over quota or fit nowhere",
+        "Released by a quota, beside five times as many parked pods that are over quota or fit nowhere",
         lambda index, size: pod(index, in_queue("root.default", f"job-{index // GROUP}")),
         parked_pods,
+        each_second=open_the_queue,
         contenders=("moorage",),
         times_events=False,
     ),

@@ -23,6 +23,7 @@ from moorage.bus.questions import ask
 from moorage.kube import client as kube_client
 from moorage.kube.watch import Changes, list_and_watch
 from moorage.local.scratch import LOOPBACK, is_listening, reserved_port
+from moorage_cli.commands.run import NICENESS
 from moorage_cli.main import MOORAGE
 from moorage_console.questions import AboutPods, AboutQueues, Answer
 from tests.benchmarks import variety
@@ -150,7 +151,7 @@ class Run:
         self._burst("alone", size)
         self._api.create(variety.policy())
         options = ("--descheduling-interval=1s", "--dry-run")
-        planner = stack.add("descheduler", f"--metrics-port={port}", *options)
+        planner = stack.add("descheduler", f"--metrics-port={port}", *options, niceness=NICENESS["descheduler"])
         _until(planned, interval=0.25)
         self._burst("beside-planning", size)
         planner.kill()

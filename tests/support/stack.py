@@ -24,12 +24,12 @@ class Stack:
         for process in self.processes.values():
             process.kill()
 
-    def add(self, command, *arguments, env=None):
+    def add(self, command, *arguments, env=None, niceness=0):
         """Starts one more process. A second binder is called "binder-2"."""
         replicas = sum(process.argv[len(MOORAGE)] == command for process in self.processes.values())
         name = f"{command}-{replicas + 1}" if replicas else command
-        argv = [*MOORAGE, command, *arguments]
-        self.processes[name] = Process(name, argv, log=self._folder / f"{name}.log", env={**self.env, **(env or {})})
+        argv, log = [*MOORAGE, command, *arguments], self._folder / f"{name}.log"
+        self.processes[name] = Process(name, argv, log=log, env=self.env | (env or {}), niceness=niceness)
         return self[name].start()
 
     def start(self, **settings):

@@ -27,8 +27,8 @@ SERVICES = dict.fromkeys(("watcher", "scheduler-core", "binder", "console", "des
 WRITERS = ("binder", "descheduler", "admission")
 """These do not run with `--shadow`."""
 
-NICENESS = {"console": 19}
-"""Nothing waits for the console, so on a busy machine it catches up after a burst instead of slowing it."""
+NICENESS = {"console": 19, "descheduler": 15}
+"""No bind waits for these, so on a busy machine they catch up after a burst instead of slowing it."""
 
 PORT_VARIABLES = ("MOORAGE_HEALTH_PORT", "MOORAGE_METRICS_PORT")
 

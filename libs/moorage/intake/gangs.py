@@ -7,7 +7,7 @@ from msgspec import field
 
 from moorage.intake import constraints
 from moorage.intake.errors import FieldError, IntakeError
-from moorage.intake.limits import excess_of
+from moorage.intake.limits import excess_of, weighed
 from moorage.intake.quantities import ResourceList, all_thousandths
 from moorage.intake.requests import as_requests
 from moorage.intake.syntax import parse_json
@@ -173,4 +173,4 @@ def _task_group(index: int, group: _TaskGroup, namespace: str, priority: int, ma
         affinity=constraints.pod_affinity(group.affinity, namespace),
         spread=constraints.spread(constraints.with_spread_keys(group.topology_spread_constraints, group.labels)),
     )
-    return TaskGroup(group.name, group.min_member, spec, tuple(sorted(group.labels.items())))
+    return TaskGroup(group.name, group.min_member, weighed(spec), tuple(sorted(group.labels.items())))

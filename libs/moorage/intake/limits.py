@@ -37,6 +37,10 @@ def bounded(spec: PodSpec) -> PodSpec:
     """Past a limit the spec says so and loses its rules. It keeps what it takes up, since a tenant can bind a pod."""
     if excess := excess_of([spec]):
         return replace(spec, nodes=NodeConstraints(), affinity=None, spread=(), excess=f"it has {excess}")
+    return weighed(spec)
+
+
+def weighed(spec: PodSpec) -> PodSpec:
     counts = _pod_counts(spec) | _node_counts(spec)
     weight = int(sum(counts.get(what, 0) * each for what, each in _WEIGHTS.items()))
     return replace(spec, weight=weight) if weight else spec

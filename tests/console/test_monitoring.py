@@ -88,6 +88,8 @@ def test_the_figures_under_both_names(console):
         'yunikorn_scheduler_vcore_node_usage_total{range="(90%,100%]"}': 1,
         # What was read to catch up is not counted as happening now.
         'moorage_evictions_total{cause="descheduling",outcome="done"}': 0,
+        'moorage_queue_pods_placed_total{queue="root.batch"}': 0,
+        'yunikorn_root_batch_queue_container{state="allocated"}': 0,
     }
     assert {name: figures.get(name) for name in expected} == expected
     lines = console.request("/ws/v1/metrics").data.decode().splitlines(keepends=True)

@@ -1,6 +1,6 @@
 """Takes notes on each frame, after the engine has folded it."""
 
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -63,6 +63,11 @@ class Journal:
     @property
     def counts(self) -> Counts:
         return self.stories.counts
+
+    def counts_by_queue(self) -> dict[str, Counter[str]]:
+        """Every leaf is there, since a series must stand at zero for its first rise to show in a rate."""
+        leaves = (path for path, queue in self._state.queues.by_path.items() if queue.is_leaf)
+        return {path: Counter[str]() for path in leaves} | self.counts.queues
 
     def start_counting(self) -> None:
         """What was read to catch up happened earlier, and must not show as a burst now."""

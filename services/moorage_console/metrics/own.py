@@ -13,7 +13,8 @@ from moorage.model.resources import CPU
 from moorage.model.results import Outcome
 from moorage_console import capacity
 from moorage_console.checks import config_error
-from moorage_console.journal.counts import WAIT_BUCKETS_S, Counts
+from moorage_console.journal.counts import WAIT_BUCKETS_S
+from moorage_console.journal.journal import Journal
 from moorage_console.metrics.families import Row, counter, gauge
 from moorage_console.scene import Scene
 from moorage_console.survey import GATED, QUEUED, Survey
@@ -22,7 +23,7 @@ from moorage_console.survey import GATED, QUEUED, Survey
 def collect(scene: Scene) -> Iterator[Metric]:
     yield from _of_cluster(scene)
     yield from _of_queues(scene.state.queues.by_path.values(), scene.last_survey, scene.now_ms)
-    yield from _totals(scene.journal.counts)
+    yield from _totals(scene.journal)
 
 
 def _of_cluster(scene: Scene) -> Iterator[Metric]:
@@ -66,8 +67,9 @@ def _of_queues(queues: Iterable[Queue], survey: Survey, now_ms: int) -> Iterator
     yield gauge("moorage_queue_longest_wait_seconds", "The age of a leaf queue's oldest waiting pod", "queue", waits)
 
 
-def _totals(counts: Counts) -> Iterator[Metric]:
-    placed = (((path,), counted["allocated"]) for path, counted in counts.queues.items())
+def _totals(journal: Journal) -> Iterator[Metric]:
+    counts = journal.counts
+    placed = (((path,), counted["allocated"]) for path, counted in journal.counts_by_queue().items())
     yield counter("moorage_queue_pods_placed", "Pods of a leaf queue that were given a node", "queue", placed)
     evictions = ((labels, counts.evictions[labels]) for labels in product(EvictionCause, Outcome))
     yield counter("moorage_evictions", "Evictions that were ordered and answered", "cause outcome", evictions)

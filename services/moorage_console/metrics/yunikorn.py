@@ -60,7 +60,7 @@ def _of_queues(scene: Scene) -> Iterator[Metric]:
             applications += [((path, state.lower()), count) for state, count in tally.applications.items()]
     yield gauge("yunikorn_queue_resource", "Of a queue and all below it", "queue resource state", amounts)
     yield gauge("yunikorn_queue_app", "Active applications", "queue state", applications)
-    by_queue = scene.journal.counts.queues
+    by_queue = scene.journal.counts_by_queue()
     ended = [((path, ending), counted[ending]) for path, counted in by_queue.items() for ending in _ENDINGS]
     # A counter's family has no suffix, and would clash with the gauge above.
     yield gauge("yunikorn_queue_app_total", "Applications that ended", "queue state", ended)

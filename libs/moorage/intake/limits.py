@@ -35,15 +35,14 @@ _WEIGHTS = {_POD_TERMS: 1 / 4, _POD_VALUES: 1 / 256, _NODE_TERMS: 1 / 32, _COMPA
 
 def bounded(spec: PodSpec) -> PodSpec:
     """Past a limit the spec says so and loses its rules. It keeps what it takes up, since a tenant can bind a pod."""
-    if excess := excess_of([spec]):
+    counts = _counts([spec])
+    if excess := _first_passed(counts):
         return replace(spec, nodes=NodeConstraints(), affinity=None, spread=(), excess=f"it has {excess}")
-    return weighed(spec)
+    return _with_weight(spec, counts)
 
 
 def weighed(spec: PodSpec) -> PodSpec:
-    counts = _pod_counts(spec) | _node_counts(spec)
-    weight = int(sum(counts.get(what, 0) * each for what, each in _WEIGHTS.items()))
-    return replace(spec, weight=weight) if weight else spec
+    return _with_weight(spec, _counts([spec]))
 
 
 def with_claims_bounded(spec: PodSpec) -> PodSpec:
@@ -60,12 +59,25 @@ def is_too_costly(selector: Selector | None) -> bool:
 
 def excess_of(specs: Iterable[PodSpec]) -> str:
     """The first limit that the specs pass together; empty if none."""
+    return _first_passed(_counts(specs))
+
+
+def _with_weight(spec: PodSpec, counts: Counter[str]) -> PodSpec:
+    weight = int(sum(counts[what] * each for what, each in _WEIGHTS.items()))
+    return replace(spec, weight=weight) if weight else spec
+
+
+def _counts(specs: Iterable[PodSpec]) -> Counter[str]:
     counts: Counter[str] = Counter()
     resources: set[str] = set()
     for spec in specs:
         counts.update(_pod_counts(spec) | _node_counts(spec) | {_CLAIMS: len(spec.volumes) + len(spec.claims)})
         resources.update(dict(spec.requests))
     counts[_RESOURCES] = len(resources)
+    return counts
+
+
+def _first_passed(counts: Counter[str]) -> str:
     passed = (
         f"{counts[what]:,} {what}, and the limit is {most:,}" for what, most in LIMITS.items() if counts[what] > most
     )

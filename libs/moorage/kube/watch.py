@@ -157,7 +157,9 @@ class _Reflector:
                 if failure:
                     raise failure
                 self._retry_s = FIRST_RETRY_S
-                recent_events = len(changes) + recent_events * math.exp((heard_at - (heard_at := clock())) / BURST_S)
+                now = clock()
+                recent_events = len(changes) + recent_events * math.exp((heard_at - now) / BURST_S)
+                heard_at = now
                 if recent_events >= BURST_EVENTS and len(lines) < FULL_BATCH_BYTES:
                     await body.rest(min(recent_events * REST_PER_EVENT_S, MAX_REST_S))
         if clock() - opened_at < 1:  # A server or proxy that ends every watch at once must not be hammered.

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from moorage.model.selectors import Operator, Selector, matches
+from moorage.model.selectors import Selector, anchor_of, matches
 
 _UNANCHORED = (("", None),)
 """No label has the empty key, so all labels lead here."""
@@ -43,7 +43,5 @@ class SelectorIndex:
 def _anchors(selector: Selector | None) -> tuple[tuple[str, str | None], ...]:
     if selector is None:
         return ()
-    listed = [need for need in selector if need.operator is Operator.IN]
-    # Any would do. Long values tend to be those that few pods have.
-    anchor = max(listed, key=lambda need: min(map(len, need.values), default=0), default=None)
+    anchor = anchor_of(selector)
     return tuple((anchor.key, value) for value in set(anchor.values)) if anchor else _UNANCHORED

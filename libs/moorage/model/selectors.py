@@ -62,6 +62,13 @@ def matches(selector: Selector | None, labels: Mapping[str, str]) -> bool:
     return True
 
 
+def anchor_of(selector: Selector) -> Requirement | None:
+    """A requirement to index the selector by: whatever it matches has one of these values."""
+    listed = [need for need in selector if need.operator is Operator.IN]
+    # Any would do. Generated ids are long, and they narrow the search the most.
+    return max(listed, key=lambda need: min(map(len, need.values), default=0), default=None)
+
+
 def selector_of(labels: Mapping[str, str]) -> Selector:
     return tuple(Requirement(key, Operator.IN, (value,)) for key, value in sorted(labels.items()))
 

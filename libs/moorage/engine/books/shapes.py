@@ -6,7 +6,7 @@ from sys import intern
 from moorage.engine.books.nodes import Numbers
 from moorage.model.constraints import HostPort, PodAffinity, PodSelector
 from moorage.model.resources import Resources
-from moorage.model.selectors import LabelPairs, Operator, Selector
+from moorage.model.selectors import LabelPairs, Selector, anchor_of
 from moorage.model.specs import PodSpec
 
 Mark = tuple[Hashable, ...]
@@ -152,11 +152,9 @@ def anchors_of(pods: PodSelector) -> list[Mark]:
     if pods.labels is None:
         return []
     scopes = pods.namespaces if pods.namespace_selector is None else (_ANY_NAMESPACE,)
-    listed = [need for need in pods.labels if need.operator is Operator.IN]
-    if not listed:
+    anchor = anchor_of(pods.labels)
+    if anchor is None:
         return [("label", scope) for scope in scopes]
-    # Any would do. Generated ids are long, and they narrow the search the most.
-    anchor = max(listed, key=lambda need: min(map(len, need.values), default=0))
     if len(scopes) > 1 and len(anchor.values) > 1:
         scopes = (_ANY_NAMESPACE,)
     return [("label", scope, anchor.key, value) for scope in scopes for value in anchor.values]
